@@ -1,0 +1,29 @@
+//! SHA-256, in the hexadecimal form that `sha256sum` and the Hub show.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+use crate::Error;
+
+/// The checksum of some bytes.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// The checksum of a file of any size, in constant memory.
+pub fn sha256_of_file(path: &Path) -> Result<String, Error> {
+    let mut reader = BufReader::with_capacity(1 << 20, File::open(path).map_err(Error::io("read", path))?);
+    let mut hasher = Sha256::new();
+    loop {
+        let block = reader.fill_buf().map_err(Error::io("read", path))?;
+        if block.is_empty() {
+            return Ok(hex::encode(hasher.finalize()));
+        }
+        hasher.update(block);
+        let length = block.len();
+        reader.consume(length);
+    }
+}

@@ -1,0 +1,29 @@
+//! Getting files and keeping results: model repositories on the Hugging Face Hub or in a folder,
+//! downloads pinned by checksum, atomic writes, and a cache for long stages.
+//!
+//! ```
+//! use dissensus_store::{Cache, Key};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let cache = Cache::at(folder.path());
+//! cache.put(&Key::new("states", &("a passage", 22))?, b"result")?;
+//! assert_eq!(cache.get(&Key::new("states", &("a passage", 22))?), Some(b"result".to_vec()));
+//! assert_eq!(cache.get(&Key::new("states", &("a passage", 23))?), None);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod atomic;
+mod cache;
+mod digest;
+mod error;
+#[cfg(feature = "network")]
+mod hub;
+mod pinned;
+mod repository;
+
+pub use atomic::{AtomicFile, write_atomically};
+pub use cache::{Cache, Key};
+pub use digest::{sha256, sha256_of_file};
+pub use error::Error;
+pub use pinned::Pinned;
+pub use repository::{DownloadProgress, HubOptions, Repository};
