@@ -1,0 +1,128 @@
+//! A checked set of passages.
+
+use std::collections::HashMap;
+
+use crate::label::{self, Spellings};
+use crate::verdicts::Ruling;
+use crate::{Error, Passage, Place};
+
+/// Passages with unique ids, at most two stances, and one spelling for each question, author,
+/// work and stance.
+#[derive(Debug, Clone)]
+pub struct Corpus {
+    pub(crate) passages: Vec<Passage>,
+    pub(crate) places: Vec<Place>,
+    /// The judges' majorities, where those stand in for the passages' stances.
+    pub(crate) rulings: Option<Vec<Ruling>>,
+    pub(crate) unused_columns: Vec<String>,
+}
+
+impl Corpus {
+    /// Checks passages made in code. [`Import`](crate::Import) reads them from tables.
+    pub fn new(passages: Vec<Passage>) -> Result<Self, Error> {
+        let places = (0..passages.len()).map(Place::Item).collect();
+        Self::with_places(passages, places)
+    }
+
+    pub(crate) fn with_places(passages: Vec<Passage>, places: Vec<Place>) -> Result<Self, Error> {
+        let mut corpus = Self { passages, places, rulings: None, unused_columns: Vec::new() };
+        corpus.unify_spellings();
+        corpus.check_rows()?;
+        corpus.check_stances()?;
+        Ok(corpus)
+    }
+
+    /// The passages, in the order given.
+    pub fn passages(&self) -> &[Passage] {
+        &self.passages
+    }
+
+    /// Where a passage came from.
+    pub fn place(&self, passage: usize) -> Option<&Place> {
+        self.places.get(passage)
+    }
+
+    /// The tables' columns that nothing was read from.
+    pub fn unused_columns(&self) -> &[String] {
+        &self.unused_columns
+    }
+
+    /// Whether pairs come from judges' verdicts and not from stances.
+    pub fn is_judged(&self) -> bool {
+        self.rulings.is_some()
+    }
+
+    /// Each question with the indices of its passages, in order of first appearance.
+    pub fn questions(&self) -> Vec<(&str, Vec<usize>)> {
+        let mut questions: Vec<(&str, Vec<usize>)> = Vec::new();
+        let mut seen = HashMap::new();
+        for (index, passage) in self.passages.iter().enumerate() {
+            let question = *seen.entry(&passage.question).or_insert_with(|| {
+                questions.push((&passage.question, Vec::new()));
+                questions.len() - 1
+            });
+            questions[question].1.push(index);
+        }
+        questions
+    }
+
+    /// The index in [`questions`](Self::questions) of a question, however it is typed.
+    pub fn find_question(&self, question: &str) -> Option<usize> {
+        let wanted = label::key(question);
+        self.questions().iter().position(|(text, _)| label::key(text) == wanted)
+    }
+
+    pub(crate) fn index_by_id(&self) -> HashMap<&str, usize> {
+        self.passages.iter().enumerate().map(|(index, passage)| (passage.id.as_str(), index)).collect()
+    }
+
+    fn unify_spellings(&mut self) {
+        let [mut questions, mut authors, mut works] = [(); 3].map(|()| Spellings::by(label::key));
+        let mut stances = Spellings::by(label::stance_key);
+        for passage in &mut self.passages {
+            questions.unify(&mut passage.question);
+            passage.author.iter_mut().for_each(|author| authors.unify(author));
+            passage.work.iter_mut().for_each(|work| works.unify(work));
+            passage.stance.iter_mut().for_each(|stance| stances.unify(stance));
+        }
+    }
+
+    fn check_rows(&self) -> Result<(), Error> {
+        let mut ids = HashMap::new();
+        for (passage, at) in self.passages.iter().zip(&self.places) {
+            for (column, cell) in
+                [("question", &passage.question), ("text", &passage.text), ("id", &passage.id)]
+            {
+                if cell.trim().is_empty() {
+                    return Err(Error::Blank { at: at.clone(), column });
+                }
+            }
+            if let Some(first) = ids.insert(&passage.id, at) {
+                return Err(Error::DuplicateId {
+                    at: at.clone(),
+                    id: passage.id.clone(),
+                    first: first.clone(),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn check_stances(&self) -> Result<(), Error> {
+        let mut uses: HashMap<&String, Vec<usize>> = HashMap::new();
+        for (index, passage) in self.passages.iter().enumerate() {
+            passage.stance.iter().for_each(|stance| uses.entry(stance).or_default().push(index));
+        }
+        // The rarest value is the likeliest slip, wherever it first appears.
+        let mut commonest: Vec<_> = uses.into_iter().collect();
+        commonest.sort_by_key(|(_, rows)| (std::cmp::Reverse(rows.len()), rows[0]));
+        match &commonest[..] {
+            [(first, _), (second, _), (third, rows), ..] => Err(Error::ThirdStance {
+                at: self.places[rows[0]].clone(),
+                value: (*third).clone(),
+                known: [(*first).clone(), (*second).clone()],
+            }),
+            _ => Ok(()),
+        }
+    }
+}

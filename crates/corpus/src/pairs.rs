@@ -1,0 +1,81 @@
+//! Two passages by different authors on one question.
+
+use std::collections::HashMap;
+
+use crate::{Corpus, Error};
+
+/// The most pairs that a corpus may form. Their number grows as the square of a question's passages.
+pub const MAX_PAIRS: usize = 1_000_000;
+
+/// Two passages on one question, by different or unknown authors.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Pair {
+    /// Indices into [`Corpus::passages`], the lower first.
+    pub passages: [usize; 2],
+    /// An index into [`Corpus::questions`].
+    pub question: usize,
+    /// Whether they take different sides.
+    pub different: bool,
+    /// Whether every judge said so. Always true for pairs that come from stances.
+    pub unanimous: bool,
+}
+
+impl Corpus {
+    /// Every usable pair, question by question.
+    pub fn pairs(&self) -> Result<Vec<Pair>, Error> {
+        let questions = self.questions();
+        let mut pairs = Vec::new();
+        let mut add = |passages: [usize; 2], question, different, unanimous| {
+            if pairs.len() == MAX_PAIRS {
+                return Err(Error::TooManyPairs { limit: MAX_PAIRS });
+            }
+            pairs.push(Pair { passages, question, different, unanimous });
+            Ok(())
+        };
+        if let Some(rulings) = &self.rulings {
+            let index: HashMap<&str, usize> = questions.iter().enumerate().map(|(at, q)| (q.0, at)).collect();
+            for ruling in rulings.iter().filter(|ruling| self.by_rivals(ruling.passages)) {
+                let question = index[self.passages[ruling.passages[0]].question.as_str()];
+                add(ruling.passages, question, ruling.different, ruling.unanimous)?;
+            }
+        } else {
+            for (question, (_, members)) in questions.iter().enumerate() {
+                let sided: Vec<usize> =
+                    members.iter().copied().filter(|&at| self.passages[at].stance.is_some()).collect();
+                for (done, &a) in sided.iter().enumerate() {
+                    for &b in sided[done + 1..].iter().filter(|&&b| self.by_rivals([a, b])) {
+                        add([a, b], question, self.passages[a].stance != self.passages[b].stance, true)?;
+                    }
+                }
+            }
+        }
+        pairs.sort_by_key(|pair| (pair.question, pair.passages));
+        Ok(pairs)
+    }
+
+    /// A number for each passage's work. A passage with no author or no work is a work of its own.
+    /// Two authors' works are distinct even under one title.
+    pub fn work_numbers(&self) -> Vec<usize> {
+        let mut first = HashMap::new();
+        let numbered =
+            self.passages.iter().enumerate().map(|(index, passage)| match (&passage.author, &passage.work) {
+                (Some(author), Some(work)) => *first.entry((author, work)).or_insert(index),
+                _ => index,
+            });
+        numbered.collect()
+    }
+
+    /// A number for each passage's author, where it has one.
+    pub fn author_numbers(&self) -> Vec<Option<usize>> {
+        let mut first = HashMap::new();
+        let passages = self.passages.iter().enumerate();
+        passages
+            .map(|(index, passage)| Some(*first.entry(passage.author.as_ref()?).or_insert(index)))
+            .collect()
+    }
+
+    fn by_rivals(&self, passages: [usize; 2]) -> bool {
+        let [a, b] = passages.map(|index| &self.passages[index].author);
+        a.is_none() || a != b
+    }
+}

@@ -1,0 +1,42 @@
+use serde::{Deserialize, Serialize};
+
+/// What one author wrote on one question.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Passage {
+    /// Unique within a corpus.
+    pub id: String,
+    /// The question, worded so that yes or no answers it.
+    pub question: String,
+    /// The passage itself.
+    pub text: String,
+    /// The side it takes: one of any two labels.
+    pub stance: Option<String>,
+    /// Who wrote it. Passages by one author are never paired.
+    pub author: Option<String>,
+    /// The work it comes from. Pairs that join the same two works count once.
+    pub work: Option<String>,
+    /// The kind of writing, as given.
+    pub genre: Option<String>,
+    /// When it was written, as given.
+    pub date: Option<String>,
+    /// The text of its work up to where it starts, if that is known. Results do not store it.
+    #[serde(skip)]
+    pub context: String,
+}
+
+impl Passage {
+    /// A passage with nothing but what every passage needs.
+    pub fn new(id: impl Into<String>, question: impl Into<String>, text: impl Into<String>) -> Self {
+        Self {
+            id: id.into(),
+            question: question.into(),
+            text: text.into(),
+            stance: None,
+            author: None,
+            work: None,
+            genre: None,
+            date: None,
+            context: String::new(),
+        }
+    }
+}

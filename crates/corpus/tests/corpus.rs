@@ -1,0 +1,196 @@
+//! Tables as users save them, and the pairs that come of them.
+#![allow(clippy::unwrap_used, reason = "test helpers")]
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use dissensus_corpus::{Columns, Corpus, Encoding, Error, Import, Language, Passage, Sample};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const CLEAN: &str = "id,author,question,stance,text\n\
+    a,Clerk,Tea?,yes,\"Yes, \"\"always\"\".\"\nb,Poet,Tea?,no,\"Never;\nnot once.\"\nc,Sailor,Tea?,yes,青苗\n";
+
+struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn file(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.0.path().join(name);
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+}
+
+fn read(content: impl AsRef<[u8]>) -> Result<Corpus, Error> {
+    Import::default().read(&[Scratch::new().file("t.csv", content)])
+}
+
+#[test]
+fn saved_and_typed_forms_equal_the_clean_table() {
+    let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let separated = |by: &str| CLEAN.replace(',', by).replace(&format!("Yes{by}"), "Yes,");
+    let forms = [
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace('\n', "\r"),
+        format!("sep=;\n{}", separated(";")),
+        separated("\t"),
+        format!("My \"study,,,,\n\n,,,,\n{CLEAN},,,,\n\n"),
+        CLEAN.replace("id,author,question,stance,text", "ID, Author ,QUESTION,Stance,Text,,"),
+        CLEAN.replace("c,Sailor,Tea?,yes", "id,author,question,stance,text\n\n c ,Sailor,tea? ,YES"),
+        concat!(
+            r#"{"id":"a","author":"Clerk","question":"Tea?","stance":"yes","text":"Yes, \"always\"."}"#,
+            "\n\n",
+            r#"{"ID":"b","author":"Poet","question":"Tea?","stance":"no","text":"Never;\nnot once.","x":[]}"#,
+            "\n",
+            r#"{"text":"青苗","id":"c","author":"Sailor","question":"Tea?","stance":"yes","work":null}"#,
+        )
+        .to_owned(),
+    ];
+    let clean = read(CLEAN).unwrap();
+    assert_eq!(clean.passages()[1].text, "Never;\nnot once.");
+    for form in forms.iter().map(String::as_bytes).chain([&utf16[..]]) {
+        assert_eq!(read(form).unwrap().passages(), clean.passages(), "{}", String::from_utf8_lossy(form));
+    }
+}
+
+#[test]
+fn another_encoding_is_refused_until_it_is_named() {
+    let scratch = Scratch::new();
+    let file = scratch.file("gbk.csv", encoding_rs::GBK.encode(CLEAN).0);
+    let message = Import::default().read(&[&file]).unwrap_err().to_string();
+    assert!(message.contains("gbk.csv, line 5") && message.contains("--encoding gbk"), "{message}");
+    let corpus = Import { encoding: "GBK".parse().unwrap(), ..Import::default() }.read(&[&file]).unwrap();
+    assert_eq!(corpus.passages(), read(CLEAN).unwrap().passages());
+}
+
+#[test]
+fn bad_tables_are_refused_with_the_line_and_the_cause() {
+    let cases = [
+        (format!("Title\n{CLEAN}\n\na,Cook,Tea?,no,x\n"), "line 9: id \"a\" is already used at"),
+        (format!("{CLEAN}d,Cook,Tea?,no,x\ne,Cook,Tea?,maybe,x\n"), "line 7: \"maybe\" is a third stance"),
+        (format!("{CLEAN}d,Cook,Tea?,no,well, no\n"), "line 6: 6 cells under 5 columns"),
+        (format!("{CLEAN}d,Tea?,no,x\n"), "line 6: 4 cells under 5 columns"),
+        (
+            format!("{CLEAN}d,Cook,Tea?,no,\"open\ne,Cook,Tea?,no,x\n"),
+            "line 6: a cell opens with a double quote",
+        ),
+        (format!("{CLEAN}d,Cook,Tea?,no,\"Tea\" is bad\n"), "line 6: a cell opens with a double quote"),
+        (format!("{CLEAN}d,Cook,Tea?,no,\n"), "line 6: text is blank"),
+        (
+            CLEAN.replace("question", "topic"),
+            "no column named \"question\"; found \"id\", \"author\", \"topic\"",
+        ),
+        (CLEAN.replace("author", "Text"), "two columns are named \"text\""),
+        ("question,stance,text\n".to_owned(), "has no rows"),
+        (String::new(), "has no rows"),
+        ("[{\"text\": \"x\"}]".to_owned(), "one flat object on each line"),
+    ];
+    for (table, expected) in cases {
+        let message = read(&table).unwrap_err().to_string();
+        assert!(message.contains("t.csv") && message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn files_join_under_mapped_columns_and_renamed_stances() {
+    let scratch = Scratch::new();
+    let files = [
+        scratch.file("1.csv", "topic,stance,argument,note\nTea?,1.0,a,x\nTea?,-1,b,x\n"),
+        scratch.file("2.tsv", "argument\ttopic\tstance\nc\tTea?\tPRO\nd\tTea?\tNA\n"),
+    ];
+    let columns =
+        Columns { question: Some("topic".into()), text: Some("argument".into()), ..Columns::default() };
+    let stances = [("1".into(), "pro".into()), ("-1".into(), "con".into())].into();
+    let corpus = Import { columns, stances, ..Import::default() }.read(&files).unwrap();
+    let pairs: Vec<_> = corpus.pairs().unwrap().iter().map(|pair| (pair.passages, pair.different)).collect();
+    assert_eq!(pairs, [([0, 1], true), ([0, 2], false), ([1, 2], true)]);
+    assert_eq!((corpus.passages()[3].id.as_str(), corpus.unused_columns()), ("p4", &["note".to_owned()][..]));
+}
+
+#[test]
+fn a_pair_needs_a_majority_of_its_judges() {
+    let scratch = Scratch::new();
+    let verdicts = "a,b,judge,verdict\na,b,1,same\nb,a,2,Same\na,b,3,unclear\n\
+        a,c,1,different\na,c,2,different\nb,c,1,same\nb,c,2,unclear\n";
+    let judge =
+        |table: &str| read(CLEAN)?.with_verdicts_from(&scratch.file("v.csv", table), Encoding::default());
+    let pairs = judge(verdicts).unwrap().pairs().unwrap();
+    let pairs: Vec<_> = pairs.iter().map(|pair| (pair.passages, pair.different, pair.unanimous)).collect();
+    assert_eq!(pairs, [([0, 1], false, false), ([0, 2], true, true)]);
+    assert!(matches!(judge(&format!("{verdicts}c,b,1,same\n")), Err(Error::RepeatedVerdict { .. })));
+    assert!(matches!(judge(&format!("{verdicts}a,z,1,same\n")), Err(Error::UnknownPassage { .. })));
+    assert!(matches!(judge(&format!("{verdicts}a,b,4,yes\n")), Err(Error::UnknownVerdict { .. })));
+}
+
+#[test]
+fn a_passage_takes_its_context_from_its_work() {
+    let scratch = Scratch::new();
+    let works =
+        scratch.file("works.jsonl", r#"{"work": "memorial", "text": "臣闻之。\n青苗放钱，自昔有禁。臣闻"}"#);
+    let quoting = |text| {
+        let passage = Passage { work: Some("Memorial".into()), ..Passage::new("a", "Q", text) };
+        Corpus::new(vec![passage])?.with_works_from(&works, Encoding::default())
+    };
+    let corpus = quoting("自昔有禁。").unwrap();
+    assert_eq!(
+        (corpus.passages()[0].context.as_str(), corpus.language()),
+        ("臣闻之。\n青苗放钱，", Language::Chinese)
+    );
+    assert!(matches!(quoting("臣闻"), Err(Error::NotInWork { count: 2, .. })));
+    assert!(matches!(quoting("免役"), Err(Error::NotInWork { count: 0, .. })));
+}
+
+fn crowd(count: usize, questions: usize) -> Vec<Passage> {
+    let passage = |n: usize| Passage {
+        stance: Some((n / questions % 2).to_string()),
+        ..Passage::new(n.to_string(), format!("Q{}", n % questions), format!("text {n}"))
+    };
+    (0..count).map(passage).collect()
+}
+
+#[test]
+fn a_sample_follows_its_seed_and_not_the_order_of_rows() {
+    let draw = |passages: Vec<Passage>, per_side, seed| -> BTreeSet<String> {
+        let sample = Sample { questions: NonZeroUsize::new(3), per_side: NonZeroUsize::new(per_side) };
+        Corpus::new(passages).unwrap().sample(sample, seed).passages().iter().map(|p| p.id.clone()).collect()
+    };
+    let drawn = draw(crowd(200, 5), 4, 1);
+    assert_eq!(drawn.len(), 3 * 2 * 4);
+    assert_eq!(drawn, draw(crowd(200, 5).into_iter().rev().collect(), 4, 1));
+    assert_ne!(drawn, draw(crowd(200, 5), 4, 2));
+    assert!(drawn.is_subset(&draw(crowd(200, 5), 6, 1)));
+}
+
+#[test]
+fn too_many_pairs_are_refused() {
+    assert!(matches!(Corpus::new(crowd(50_000, 1)).unwrap().pairs(), Err(Error::TooManyPairs { .. })));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_text_survives_any_separator(
+        texts in prop::collection::vec("[a-z青\"][a-z青 ,;|\t\n\"'=]{0,20}[a-z\"]", 1..6),
+        separator in prop::sample::select(&b",;\t|"[..]),
+    ) {
+        let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(Vec::new());
+        writer.write_record(["question", "text", "stance"]).unwrap();
+        texts.iter().for_each(|text| writer.write_record(["Q", text, "yes"]).unwrap());
+        let corpus = read(writer.into_inner().unwrap()).unwrap();
+        prop_assert_eq!(corpus.passages().iter().map(|p| p.text.clone()).collect::<Vec<_>>(), texts);
+    }
+
+    #[test]
+    fn a_damaged_table_never_panics(at in 0..CLEAN.len(), junk in prop::collection::vec(any::<u8>(), 0..4), cut: bool) {
+        let (head, tail) = CLEAN.as_bytes().split_at(at);
+        if let Ok(corpus) = read([head, &junk, if cut { b"" } else { tail }].concat()) {
+            prop_assert!(corpus.passages().iter().all(|passage| !passage.text.is_empty()));
+        }
+    }
+}
