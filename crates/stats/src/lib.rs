@@ -1,0 +1,43 @@
+//! The comparison at the heart of a stance study: are pairs of passages that disagree further apart
+//! than pairs that agree, once question, authors, length and wording are taken off?
+//!
+//! A [`Design`] matches, weights and adjusts the pairs without seeing any gap. It then judges any
+//! number of gaps: [`Design::compare`] tests each, and [`Design::gate`] decides by reading.
+//!
+//! ```
+//! use dissensus_stats::{Design, Pair, Settings};
+//! use ndarray::Array2;
+//!
+//! // Ten questions with six pairs each; disagreeing adds 1 to a noisy gap.
+//! let pair = |n: usize| Pair { question: n / 6, different: n % 2 == 1, works: [2 * n, 2 * n + 1], authors: [None; 2] };
+//! let pairs: Vec<Pair> = (0..60).map(pair).collect();
+//! let gaps = Array2::from_shape_fn((60, 1), |(n, _)| (n % 2) as f64 + (n as f64 * 1.7).sin());
+//!
+//! let estimates = Design::new(&pairs, &[], &Settings::default())?.compare(gaps.view())?;
+//! assert_eq!(estimates[0].p, 1.0 / 1024.0);
+//! assert!(estimates[0].ci[0] > 0.0);
+//! # Ok::<(), dissensus_stats::Error>(())
+//! ```
+
+mod adjust;
+mod authors;
+mod cholesky;
+mod design;
+mod error;
+mod flips;
+mod gap;
+mod gate;
+mod matching;
+mod scores;
+mod settings;
+mod split;
+
+pub use authors::AuthorEffects;
+pub use design::{Covariate, Design, Pair};
+pub use error::Error;
+pub use flips::Estimate;
+pub use gap::{AbsoluteDifference, CosineDistance, Gap, JensenShannon};
+pub use gate::{GateLayer, GateOutcome, Verdict};
+pub use matching::{Balance, Matching};
+pub use settings::Settings;
+pub use split::Split;
