@@ -1,0 +1,128 @@
+//! Linear maps and norms.
+
+use dissensus_tensor::linear;
+use tch::{Kind, Tensor};
+
+use crate::checkpoint::Weights;
+use crate::config::NormKind;
+use crate::{Config, Error};
+
+pub(super) struct Linear {
+    /// `[out, in]`
+    pub weight: Tensor,
+    pub bias: Option<Tensor>,
+}
+
+impl Linear {
+    pub(super) fn load(
+        weights: &dyn Weights,
+        name: &str,
+        shape: [usize; 2],
+        bias: bool,
+    ) -> Result<Self, Error> {
+        let shape = shape.map(|length| length as i64);
+        Ok(Self {
+            weight: weights.get(&format!("{name}.weight"), &shape)?,
+            bias: bias.then(|| weights.get(&format!("{name}.bias"), &shape[..1])).transpose()?,
+        })
+    }
+
+    /// GPT-2 stores `[in, out]`, and the query, key and value maps side by side.
+    pub(super) fn load_transposed<const PARTS: usize>(
+        weights: &dyn Weights,
+        name: &str,
+        [outputs, inputs]: [usize; 2],
+    ) -> Result<[Self; PARTS], Error> {
+        let shape = [inputs as i64, (PARTS * outputs) as i64];
+        let matrices = weights
+            .get(&format!("{name}.weight"), &shape)?
+            .f_tr()?
+            .f_contiguous()?
+            .f_chunk(PARTS as i64, 0)?;
+        let biases = weights.get(&format!("{name}.bias"), &shape[1..])?.f_chunk(PARTS as i64, 0)?;
+        Ok(std::array::from_fn(|part| Self {
+            weight: matrices[part].shallow_clone(),
+            bias: Some(biases[part].shallow_clone()),
+        }))
+    }
+
+    pub(super) fn apply(&self, x: &Tensor) -> Result<Tensor, Error> {
+        Ok(linear(x, &self.weight, self.bias.as_ref())?)
+    }
+}
+
+/// A norm over the last axis, in two steps because there is a site between them.
+pub(super) struct Norm {
+    kind: NormKind,
+    epsilon: f64,
+    width: i64,
+    output: Kind,
+    gain: Tensor,
+    bias: Option<Tensor>,
+}
+
+impl Norm {
+    pub(super) fn load(
+        config: &Config,
+        weights: &dyn Weights,
+        name: &str,
+        width: usize,
+    ) -> Result<Self, Error> {
+        let (kind, width) = (config.norm, width as i64);
+        let weight = weights.get(&format!("{name}.weight"), &[width])?;
+        Ok(Self {
+            kind,
+            epsilon: config.norm_epsilon,
+            width,
+            output: weight.f_kind()?,
+            gain: if kind == NormKind::OffsetRms {
+                weight.f_to_kind(Kind::Float)?.f_add_scalar(1.0)?
+            } else {
+                weight
+            },
+            bias: (kind == NormKind::Layer)
+                .then(|| weights.get(&format!("{name}.bias"), &[width]))
+                .transpose()?,
+        })
+    }
+
+    pub(super) fn apply(&self, x: &Tensor) -> Result<Tensor, Error> {
+        self.apply_gain(&self.normalize(x)?)
+    }
+
+    /// In f32 whatever the model's precision; the result has the gain's.
+    pub(super) fn normalize(&self, x: &Tensor) -> Result<Tensor, Error> {
+        let x = x.f_to_kind(Kind::Float)?;
+        let normalized = if self.kind == NormKind::Layer {
+            x.f_layer_norm::<Tensor>([self.width], None, None, self.epsilon, false)?
+        } else {
+            // The length takes one pass over x, where squaring and averaging take two and a copy.
+            let mean_square =
+                x.f_norm_scalaropt_dim(2.0, [-1], true)?.f_square()?.f_div_scalar(self.width as f64)?;
+            x.f_mul(&mean_square.f_add_scalar(self.epsilon)?.f_rsqrt()?)?
+        };
+        Ok(normalized.f_to_kind(self.gain.f_kind()?)?)
+    }
+
+    pub(super) fn apply_gain(&self, normalized: &Tensor) -> Result<Tensor, Error> {
+        let scaled = match &self.bias {
+            Some(bias) => bias.f_addcmul(normalized, &self.gain)?,
+            None => normalized.f_mul(&self.gain)?,
+        };
+        Ok(scaled.f_to_kind(self.output)?)
+    }
+}
+
+pub(super) fn optional_norm(norm: &Option<Norm>, x: Tensor) -> Result<Tensor, Error> {
+    match norm {
+        Some(norm) => norm.apply(&x),
+        None => Ok(x),
+    }
+}
+
+pub(super) fn soft_cap(x: Tensor, cap: Option<f64>) -> Result<Tensor, Error> {
+    match cap {
+        Some(cap) => Ok(x.f_div_scalar(cap)?.f_tanh()?.f_mul_scalar(cap)?),
+        None => Ok(x),
+    }
+}

@@ -1,0 +1,112 @@
+//! A model with its tokenizer and its provenance.
+
+use std::path::PathBuf;
+
+use dissensus_store::{HubOptions, Repository, sha256, sha256_of_file};
+use dissensus_tensor::Placement;
+use serde::Serialize;
+
+use crate::checkpoint::{Checkpoint, RandomWeights};
+use crate::config::NormKind;
+use crate::decoder::Decoder;
+use crate::{Config, Error, Tokenizer};
+
+/// A language model. One thread owns it; it may be moved to another.
+pub struct Model {
+    pub(crate) decoder: Decoder,
+    pub(crate) batch_tokens: usize,
+    tokenizer: Option<Tokenizer>,
+    name: String,
+    commit: Option<String>,
+    files: Vec<PathBuf>,
+}
+
+/// Which model this is, for provenance and cache keys.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Identity {
+    /// The Hub id or folder, as given.
+    pub name: String,
+    /// The commit, for a model from the Hub.
+    pub commit: Option<String>,
+    /// A SHA-256 over the contents of the config, the weights, the tokenizer and the chat template.
+    pub fingerprint: String,
+}
+
+impl Model {
+    /// Opens a folder or a Hub id. Every weight's name and shape is checked now; a block's weights
+    /// are read when a pass first reaches it.
+    pub fn open(name: &str, hub: &HubOptions, placement: Placement) -> Result<Self, Error> {
+        let repository = Repository::open(name, "config.json", hub)?;
+        let mut files = vec![repository.file("config.json")?];
+        let config = Config::read(&files[0])?;
+        let checkpoint = Checkpoint::open(&repository, placement)?;
+        checkpoint.rehearse(|weights| Decoder::ask_for_all(&config, weights))?;
+        files.extend(checkpoint.paths().map(PathBuf::from));
+        let tokenizer = Tokenizer::open(&repository, &mut files)?;
+        let commit = repository.commit().map(str::to_owned);
+        Ok(Self {
+            tokenizer,
+            commit,
+            files,
+            ..Self::new(name.to_owned(), Decoder::new(config, Box::new(checkpoint), placement))
+        })
+    }
+
+    /// A model with seeded random weights, the same on every device, and no tokenizer.
+    pub fn random(config: Config, seed: u64, placement: Placement) -> Self {
+        let neutral_gain = if config.norm == NormKind::OffsetRms { 0.0 } else { 1.0 };
+        let decoder =
+            Decoder::new(config, Box::new(RandomWeights { seed, neutral_gain, placement }), placement);
+        Self::new(format!("random weights, seed {seed}"), decoder)
+    }
+
+    fn new(name: String, decoder: Decoder) -> Self {
+        // On a CPU, activations should stay in its caches; a GPU needs many rows to be busy.
+        let batch_tokens = if decoder.placement.device.is_cuda() { 8_192 } else { 1_024 };
+        Self { decoder, batch_tokens, tokenizer: None, name, commit: None, files: Vec::new() }
+    }
+
+    /// Sets how many tokens [`capture`](Self::capture) computes at once. A longer prompt goes alone.
+    #[must_use]
+    pub fn with_batch_tokens(self, batch_tokens: usize) -> Self {
+        Self { batch_tokens, ..self }
+    }
+
+    /// How many tokens [`capture`](Self::capture) computes at once.
+    pub fn batch_tokens(&self) -> usize {
+        self.batch_tokens
+    }
+
+    /// The architecture.
+    pub fn config(&self) -> &Config {
+        &self.decoder.config
+    }
+
+    /// The device and precision.
+    pub fn placement(&self) -> Placement {
+        self.decoder.placement
+    }
+
+    /// The tokenizer, if the model came with one.
+    pub fn tokenizer(&self) -> Result<&Tokenizer, Error> {
+        self.tokenizer.as_ref().ok_or_else(|| Error::NoTokenizer { model: self.name.clone() })
+    }
+
+    /// The files that the model is read from.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Hashes the model's files, which takes about a second for each gigabyte.
+    pub fn identity(&self) -> Result<Identity, Error> {
+        let described = match &self.files[..] {
+            [] => format!("{} {:?}", self.name, self.config()),
+            files => files.iter().map(|file| sha256_of_file(file)).collect::<Result<String, _>>()?,
+        };
+        Ok(Identity {
+            name: self.name.clone(),
+            commit: self.commit.clone(),
+            fingerprint: sha256(described.as_bytes()),
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! Identities that edits and gradients must obey.
+
+use dissensus_model::tch::{Tensor, kind};
+use dissensus_model::{Config, Edit, Family, Model, Placement, Point, Site, Trace};
+
+use crate::error;
+
+const PROMPTS: [&[u32]; 2] = [&[3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5], &[3, 1, 4, 1, 8]];
+const MIDDLE: Site = Site::Block(1, Point::ResidPost);
+
+fn model(family: Family) -> Model {
+    Model::random(Config::tiny(family), 1, Placement::CPU)
+}
+
+fn edited(model: &Model, site: Site, edit: Edit<'_>) -> Trace {
+    model.run(&PROMPTS).edit(site, edit).read([site, Site::Logits]).forward().unwrap()
+}
+
+fn waves(rows: i64) -> Tensor {
+    Tensor::arange(rows * 48, kind::FLOAT_CPU).square().sin().view([rows, 48])
+}
+
+#[test]
+fn patching_in_a_site_s_own_values_changes_nothing_and_zeros_change_that_prompt_alone() {
+    for family in Family::ALL {
+        let model = model(family);
+        let clean = model.run(&PROMPTS).read(Site::all(3)).forward().unwrap();
+        let change = |trace: &Trace, prompt| {
+            error(trace.get(Site::Logits, prompt).unwrap(), clean.get(Site::Logits, prompt).unwrap())
+        };
+        for site in Site::all(3) {
+            let patched = edited(&model, site, Edit::replace(clean.get(site, 1).unwrap()).in_prompt(1));
+            assert!(change(&patched, 0).max(change(&patched, 1)) < 1e-4, "{family:?} {site}");
+            let zeroed = edited(&model, site, Edit::replace(&Tensor::from(0.0_f32)).in_prompt(1));
+            assert!(change(&zeroed, 0) < 1e-4 && change(&zeroed, 1) > 1e-3, "{family:?} {site}");
+        }
+    }
+}
+
+#[test]
+fn an_addition_lands_on_the_chosen_positions_and_leaves_earlier_reads_intact() {
+    let (model, next) = (model(Family::Llama), Site::Block(2, Point::ResidPre));
+    let in_place = Edit::with(|mut x, _| x.f_add_(&waves(1))).at([0]);
+    let run = model.run(&PROMPTS).edit(next, Edit::add(&waves(1).get(0)).at([-1])).edit(next, in_place);
+    let trace = run.read([MIDDLE, next]).forward().unwrap();
+    for (prompt, ids) in PROMPTS.iter().enumerate() {
+        let added = trace.get(next, prompt).unwrap() - trace.get(MIDDLE, prompt).unwrap();
+        assert!(error(&added.get(0), &waves(1).get(0)).max(error(&added.get(-1), &waves(1).get(0))) < 1e-5);
+        assert_eq!(added.narrow(0, 1, ids.len() as i64 - 2).abs().max().double_value(&[]), 0.0);
+    }
+}
+
+#[test]
+fn projecting_out_removes_the_span_and_nothing_else() {
+    let model = model(Family::Gemma3);
+    let [a, b] = [waves(2).get(0), waves(2).get(1)];
+    let directions = Tensor::stack(&[&a * 1e-8, &a * 3.0, &b * 1e-9], 0);
+    let clean = model.run(&PROMPTS).read([MIDDLE]).forward().unwrap();
+    let (basis, _) = Tensor::linalg_qr(&waves(2).tr(), "reduced");
+    let clean = clean.get(MIDDLE, 0).unwrap();
+    let expected = clean - clean.matmul(&basis).matmul(&basis.tr());
+    assert!(
+        error(edited(&model, MIDDLE, Edit::project_out(&directions)).get(MIDDLE, 0).unwrap(), &expected)
+            < 1e-5
+    );
+}
+
+#[test]
+fn the_gradient_at_every_site_predicts_a_small_edit() {
+    let model = model(Family::Gemma2);
+    let objective = |trace: &Trace| trace.get(Site::Logits, 0).unwrap().get(-1).get(7);
+    let trace = model.run(&PROMPTS).read(Site::all(3)).with_gradients().forward().unwrap();
+    for site in Site::all(3) {
+        let gradients = trace.gradients(&objective(&trace), site).unwrap();
+        let length = gradients[0].norm().double_value(&[]);
+        let moved = |by: f64| {
+            objective(&edited(&model, site, Edit::add(&(&gradients[0] * (by / length))).in_prompt(0)))
+        };
+        let slope = (moved(0.003) - moved(-0.003)).double_value(&[]) / 0.006;
+        assert!((slope / length - 1.0).abs() < 0.02, "{site}: {slope} against {length}");
+        assert_eq!(gradients[1].abs().max().double_value(&[]), 0.0);
+    }
+}
+
+#[test]
+fn a_steering_vector_gets_its_gradient() {
+    let (model, steering) = (model(Family::Qwen3), waves(1).set_requires_grad(true));
+    let trace = model
+        .run(&PROMPTS[..1])
+        .edit(MIDDLE, Edit::add(&steering))
+        .read([MIDDLE, Site::Logits])
+        .with_gradients()
+        .forward()
+        .unwrap();
+    let objective = trace.get(Site::Logits, 0).unwrap().get(-1).get(7);
+    let by_position = trace.gradients(&objective, MIDDLE).unwrap().remove(0);
+    objective.backward();
+    assert!(error(&steering.grad(), &by_position.sum_dim_intlist(0, true, None)) < 1e-5);
+}

@@ -1,0 +1,67 @@
+//! The decoder against frozen values from Transformers, and against its own identities.
+#![allow(clippy::unwrap_used, reason = "test helpers")]
+
+mod batching;
+mod edits;
+mod oracle;
+mod refusals;
+mod text;
+
+use std::path::{Path, PathBuf};
+
+use dissensus_model::tch::{Kind, Tensor};
+use dissensus_model::{ChatOptions, HubOptions, Message, Model, Placement, Tokens};
+use serde::Deserialize;
+
+fn fixture(path: &str) -> PathBuf {
+    // `cargo xtask verify` names a folder of values made afresh.
+    let committed = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures");
+    std::env::var_os("DISSENSUS_FIXTURES").map_or(committed, PathBuf::from).join(path)
+}
+
+fn open(folder: &Path) -> Result<Model, dissensus_model::Error> {
+    Model::open(folder.to_str().unwrap(), &HubOptions::default(), Placement::CPU)
+}
+
+fn copy_of(folder: &str) -> tempfile::TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    for entry in std::fs::read_dir(fixture(folder)).unwrap().map(Result::unwrap) {
+        std::fs::copy(entry.path(), copy.path().join(entry.file_name())).unwrap();
+    }
+    copy
+}
+
+/// The largest relative error of any row, so that a large row cannot hide a wrong small one.
+fn error(found: &Tensor, expected: &Tensor) -> f64 {
+    assert_eq!(found.size(), expected.size());
+    let length = |x: &Tensor| x.to_kind(Kind::Double).norm_scalaropt_dim(2.0, [-1], false);
+    (length(&(found - expected)) / length(expected).clamp_min(1e-20)).max().double_value(&[])
+}
+
+/// A prompt with the ids that Transformers gives it.
+#[derive(Deserialize)]
+struct Case {
+    text: Option<String>,
+    #[serde(default)]
+    messages: Vec<Message>,
+    thinking: Option<bool>,
+    ids: Vec<u32>,
+}
+
+impl Case {
+    fn all(file: &Path) -> Vec<Self> {
+        std::fs::read_to_string(file)
+            .unwrap()
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    fn encode(&self, model: &Model) -> Tokens {
+        let tokenizer = model.tokenizer().unwrap();
+        match &self.text {
+            Some(text) => tokenizer.encode(text).unwrap(),
+            None => tokenizer.encode_chat(&self.messages, ChatOptions { thinking: self.thinking }).unwrap(),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Frozen values from Transformers. The scripts that made them are in `fixtures/oracle`.
+#![allow(clippy::print_stdout, reason = "the largest errors go into the docs")]
+
+use dissensus_model::tch::{Device, Kind, Tensor, kind};
+use dissensus_model::{Config, Dtype, Edit, HubOptions, Model, Placement, Site};
+use dissensus_tensor::{TensorFile, to_vec};
+
+use crate::{Case, error, fixture, open};
+
+const TOLERANCE: f64 = 1e-4;
+const TINY: [&str; 9] =
+    ["gemma3", "gemma3_text", "gemma2", "qwen3", "qwen2", "qwen2_sliding", "llama3", "smollm2", "gpt2"];
+
+struct Frozen(TensorFile);
+
+impl Frozen {
+    fn get(&self, name: &str) -> Tensor {
+        self.0.load(name, Device::Cpu, Kind::Float).unwrap()
+    }
+
+    /// The sites that have a tensor under this prefix, with that tensor.
+    fn under(&self, prefix: &str) -> Vec<(Site, Tensor)> {
+        let found = |name: &String| Some((name.strip_prefix(prefix)?.parse().ok()?, self.get(name)));
+        let sites: Vec<_> = self.0.names().iter().filter_map(found).collect();
+        assert!(sites.len() >= 4);
+        sites
+    }
+}
+
+fn tiny(name: &str) -> (Model, Frozen, [Vec<u32>; 1]) {
+    let folder = fixture("models").join(name);
+    let frozen = Frozen(TensorFile::open(&folder.join("expected.safetensors")).unwrap());
+    let ids = to_vec(&frozen.get("ids")).unwrap().into_iter().map(|id| id as u32).collect();
+    (open(&folder).unwrap(), frozen, [ids])
+}
+
+#[test]
+fn every_site_of_every_family_matches() {
+    let mut largest = 0.0_f64;
+    for name in TINY {
+        let (model, frozen, prompt) = tiny(name);
+        let sites = Site::all(model.config().blocks());
+        // Reading patterns takes the plain attention, and leaving them out the fused one.
+        for sites in [sites.clone(), sites.into_iter().filter(|site| !site.is_pattern()).collect()] {
+            let trace = model.run(&prompt).read(sites.clone()).forward().unwrap();
+            for site in sites {
+                let error = error(trace.get(site, 0).unwrap(), &frozen.get(&site.to_string()));
+                assert!(error < TOLERANCE, "{name} {site}: {error}");
+                largest = largest.max(error);
+            }
+        }
+    }
+    println!("tiny checkpoints: largest relative error {largest:.1e}");
+}
+
+#[test]
+fn an_edit_at_every_site_has_the_same_effect() {
+    for name in TINY {
+        let (model, frozen, prompt) = tiny(name);
+        for (site, expected) in frozen.under("edited.") {
+            let ripple = Edit::with(|x, _| {
+                x.f_mul(&(Tensor::arange(x.size()[x.dim() - 1], kind::FLOAT_CPU).sin() / 2 + 1))
+            });
+            let trace = model.run(&prompt).edit(site, ripple).read([Site::Logits]).forward().unwrap();
+            assert!(
+                error(&trace.get(Site::Logits, 0).unwrap().get(-1), &expected) < TOLERANCE,
+                "{name} {site}"
+            );
+            assert!(
+                error(&frozen.get("logits").get(-1), &expected) > 10.0 * TOLERANCE,
+                "{name} {site} is idle"
+            );
+        }
+    }
+}
+
+#[test]
+fn gradients_match() {
+    for name in TINY {
+        let (model, frozen, prompt) = tiny(name);
+        let expected = frozen.under("gradient.");
+        let run = model.run(&prompt).read(expected.iter().map(|(site, _)| *site)).read([Site::Logits]);
+        let trace = run.with_gradients().forward().unwrap();
+        let objective = trace.get(Site::Logits, 0).unwrap().get(-1).get(7);
+        for (site, expected) in expected {
+            let found = trace.gradients(&objective, site).unwrap().remove(0);
+            assert!(error(&found.view(-1), &expected.view(-1)) < TOLERANCE, "{name} {site}");
+        }
+    }
+}
+
+#[test]
+fn both_spellings_of_a_config_mean_the_same() {
+    for name in TINY {
+        let read = |file| Config::read(&fixture("models").join(name).join(file)).unwrap();
+        assert_eq!(read("config.json"), read("config-v5.json"), "{name}");
+    }
+}
+
+#[test]
+fn bf16_stays_near_f32() {
+    for name in TINY {
+        let (_, frozen, prompt) = tiny(name);
+        let placement = Placement { dtype: Dtype::Bf16, ..Placement::CPU };
+        let model =
+            Model::open(fixture("models").join(name).to_str().unwrap(), &HubOptions::default(), placement);
+        let trace = model.unwrap().run(&prompt).read([Site::Logits]).forward().unwrap();
+        let logits = trace.get(Site::Logits, 0).unwrap();
+        assert_eq!(logits.kind(), Kind::BFloat16);
+        let error = error(&logits.view(-1), &frozen.get("logits").view(-1));
+        assert!(error < 0.08, "{name}: {error}");
+    }
+}
+
+#[test]
+#[ignore = "downloads SmolLM2-135M-Instruct and GPT-2"]
+fn real_models_match() {
+    for (name, id) in [("smollm2", "HuggingFaceTB/SmolLM2-135M-Instruct"), ("gpt2", "openai-community/gpt2")]
+    {
+        let model = Model::open(id, &HubOptions::default(), Placement::CPU).unwrap();
+        assert_eq!(model.config().weights_per_block(), Config::shape_of(id).unwrap().weights_per_block());
+        let frozen = Frozen(TensorFile::open(&fixture(&format!("real/{name}.safetensors"))).unwrap());
+        let mut largest = 0.0_f64;
+        for (index, case) in Case::all(&fixture(&format!("real/{name}.jsonl"))).iter().enumerate() {
+            assert_eq!(case.encode(&model).ids, case.ids, "{name} prompt {index}");
+            let expected = frozen.under(&format!("{index}."));
+            let trace =
+                model.run(&[&case.ids]).read(expected.iter().map(|(site, _)| *site)).forward().unwrap();
+            for (site, expected) in expected {
+                let last = trace.get(site, 0).unwrap().select(-2, -1);
+                let error =
+                    error(&last.slice(-1, None, None, if site == Site::Logits { 16 } else { 1 }), &expected);
+                assert!(error < TOLERANCE, "{name} prompt {index} {site}: {error}");
+                largest = largest.max(error);
+            }
+        }
+        println!("{id}: largest relative error {largest:.1e}");
+    }
+}

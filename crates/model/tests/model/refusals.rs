@@ -1,0 +1,97 @@
+//! Bad checkpoints and bad requests get a message that names the cause.
+
+use std::fs;
+
+use dissensus_model::tch::{Tensor, kind};
+use dissensus_model::{Config, Edit, Error, Family, Model, Placement, Point, Pool, Probe, Site};
+use serde_json::{Value, json};
+
+use crate::{copy_of, fixture, open};
+
+fn refusal(folder: &std::path::Path) -> String {
+    open(folder).err().expect("the model should be refused").to_string()
+}
+
+#[test]
+fn a_config_that_is_unknown_or_does_not_fit_the_weights() {
+    let cases = [
+        ("model_type", json!("mamba"), "\"mamba\" is not a supported family"),
+        ("rope_scaling", json!({"type": "yarn", "factor": 4.0}), "type is \"yarn\""),
+        ("quantization_config", json!({"bits": 4}), "unquantised"),
+        ("hidden_act", json!("relu2"), "hidden_act is \"relu2\""),
+        ("hidden_size", json!(-1), "hidden_size is -1"),
+        ("num_attention_heads", json!(0), "num_attention_heads is 0"),
+        ("num_key_value_heads", json!(3), "a divisor of"),
+        ("num_hidden_layers", json!(4), "no tensor layers.3.input_layernorm.weight"),
+        ("intermediate_size", json!(41), "model.layers.0.mlp.gate_proj.weight has the shape [40, 24]"),
+        ("tie_word_embeddings", json!(false), "no tensor lm_head.weight"),
+    ];
+    for (key, value, expected) in cases {
+        let folder = copy_of("models/smollm2");
+        let file = folder.path().join("config.json");
+        let mut config: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        config[key] = value;
+        fs::write(file, config.to_string()).unwrap();
+        assert!(refusal(folder.path()).contains(expected), "{}", refusal(folder.path()));
+    }
+}
+
+#[test]
+fn a_cut_off_or_missing_shard() {
+    let folder = copy_of("models/gemma3");
+    let shard = open(folder.path()).unwrap().files()[2].clone();
+    let name = shard.file_name().unwrap().to_str().unwrap();
+    let bytes = fs::read(&shard).unwrap();
+    fs::write(&shard, &bytes[..bytes.len() - 1]).unwrap();
+    assert!(refusal(folder.path()).contains(&format!("{name} is cut off")));
+    fs::remove_file(&shard).unwrap();
+    assert!(refusal(folder.path()).contains(&format!("has no file {name}")));
+}
+
+#[test]
+fn damaged_weights_change_the_fingerprint_and_give_no_states() {
+    let folder = copy_of("models/qwen3");
+    let fingerprint = |folder| open(folder).unwrap().identity().unwrap().fingerprint;
+    let original = fixture("models/qwen3");
+    assert_eq!(fingerprint(folder.path()), fingerprint(&original));
+    let file = folder.path().join("model.safetensors");
+    let mut bytes = fs::read(&file).unwrap();
+    let end = bytes.len();
+    bytes[end - 2..].copy_from_slice(&[0xc0, 0x7f]);
+    fs::write(file, bytes).unwrap();
+    assert_ne!(fingerprint(folder.path()), fingerprint(&original));
+
+    let model = open(folder.path()).unwrap();
+    assert!(matches!(model.run(&[[1]]).read([Site::Logits]).forward(), Err(Error::NotFinite { .. })));
+    let probe = Probe { ids: &[1], sites: &[Site::Logits], pool: Pool::last(&[1]) };
+    assert!(matches!(model.capture(&[probe], |_| Ok(())), Err(Error::NotFinite { .. })));
+}
+
+#[test]
+fn a_request_that_cannot_be_met() {
+    let model = Model::random(Config::tiny(Family::Gpt2), 0, Placement::CPU);
+    let site = Site::Block(1, Point::ResidPost);
+    let read = |ids: &[u32], site| model.run(&[ids]).read([site]).forward().unwrap_err();
+    assert!(matches!(read(&[1], Site::Block(3, Point::Z)), Error::NoSuchBlock { blocks: 3, .. }));
+    assert!(matches!(read(&[96], site), Error::UnknownToken { id: 96, .. }));
+    assert!(matches!(read(&[], site), Error::PromptLength { .. }));
+    assert!(matches!(read(&[1; 1025], site), Error::PromptLength { .. }));
+
+    let ones = |width| Tensor::ones([width], kind::FLOAT_CPU);
+    let edit = |at, edit| model.run(&[[1, 2]]).edit(at, edit).read([site]).forward().unwrap_err();
+    assert!(matches!(edit(Site::Logits, Edit::add(&ones(96))), Error::IdleEdit { .. }));
+    assert!(matches!(edit(site, Edit::add(&ones(47))), Error::EditShape { .. }));
+    assert!(matches!(edit(site, Edit::project_out(&ones(47))), Error::EditShape { .. }));
+    assert!(matches!(edit(site, Edit::with(|x, _| x.f_sum(None))), Error::EditShape { .. }));
+    assert!(matches!(edit(site, Edit::add(&ones(48)).at([2])), Error::NoSuchPosition { .. }));
+    assert!(matches!(edit(site, Edit::add(&ones(48)).in_prompt(1)), Error::NoSuchPrompt { .. }));
+
+    let capture = |site, pool| {
+        model.capture::<Error>(&[Probe { ids: &[1], sites: &[site], pool }], |_| Ok(())).unwrap_err()
+    };
+    assert!(matches!(capture(site, Pool::Mean(vec![])), Error::NothingToPool { .. }));
+    assert!(matches!(
+        capture(Site::Block(0, Point::Pattern), Pool::Each(vec![0])),
+        Error::NotCapturable { .. }
+    ));
+}

@@ -1,0 +1,35 @@
+//! The edge between dissensus and libtorch: choosing a device, reading and writing safetensors
+//! files, and the matrix product.
+//!
+//! ```
+//! use dissensus_tensor::{DeviceChoice, Dtype, Placement, linear, tch::Tensor, to_vec};
+//!
+//! let placement = Placement::new("cpu".parse::<DeviceChoice>()?, Dtype::F32)?;
+//! let x = Tensor::from_slice(&[1.0_f32, 2.0]).view([1, 2]).to(placement.device);
+//! assert_eq!(to_vec(&linear(&x, &x, None)?)?, [5.0]);
+//! # Ok::<(), dissensus_tensor::Error>(())
+//! ```
+
+mod device;
+mod error;
+mod file;
+mod memory;
+mod product;
+mod writer;
+
+pub use device::{DeviceChoice, Dtype, Libtorch, Placement};
+pub use error::Error;
+pub use file::TensorFile;
+pub use memory::{physical_memory, reuse_freed_memory};
+pub use product::linear;
+pub use tch;
+pub use writer::{Element, Layout, TensorWriter};
+
+/// A tensor's values as f32, row after row, from any device and type.
+pub fn to_vec(tensor: &tch::Tensor) -> Result<Vec<f32>, Error> {
+    let tensor =
+        tensor.f_detach()?.f_to_device(tch::Device::Cpu)?.f_to_kind(tch::Kind::Float)?.f_contiguous()?;
+    let mut values = vec![0.0; tensor.numel()];
+    tensor.f_copy_data(&mut values, tensor.numel())?;
+    Ok(values)
+}

@@ -1,0 +1,67 @@
+//! The matrix product, by the fastest route that libtorch has on this machine.
+
+use std::sync::LazyLock;
+
+use tch::{Device, Kind, Tensor};
+
+use crate::Error;
+
+/// Below this, repacking the weights for oneDNN costs more than it saves.
+const FEWEST_ROWS_FOR_ONEDNN: i64 = 64;
+
+/// libtorch gives f32 products to MKL, which has no tuned kernels for AMD's processors; oneDNN has.
+static ONEDNN_IS_FASTER: LazyLock<bool> = LazyLock::new(|| is_amd() && tch::utils::has_mkldnn());
+
+/// `x @ weight.T + bias`, for `x` `[rows, in]` and `weight` `[out, in]`. Gradients flow through it.
+pub fn linear(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor, Error> {
+    let (rows, _) = x.size2()?;
+    if *ONEDNN_IS_FASTER
+        && rows >= FEWEST_ROWS_FOR_ONEDNN
+        && x.device() == Device::Cpu
+        && x.f_kind()? == Kind::Float
+    {
+        as_convolution(x, weight, bias)
+    } else {
+        Ok(x.f_linear(weight, bias)?)
+    }
+}
+
+/// A 1×1 convolution over channels-last data is the same product, and reaches oneDNN without a copy.
+fn as_convolution(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor, Error> {
+    let ((rows, inputs), (outputs, _)) = (x.size2()?, weight.size2()?);
+    let image = x.f_contiguous()?.f_view([1, rows, 1, inputs])?.f_permute([0, 3, 1, 2])?;
+    let kernel = weight.f_unsqueeze(2)?.f_unsqueeze(3)?;
+    let convolved = image.f_conv2d(&kernel, bias, [1, 1], [0, 0], [1, 1], 1)?;
+    Ok(convolved.f_permute([0, 2, 3, 1])?.f_reshape([rows, outputs])?.f_contiguous()?)
+}
+
+#[cfg(target_arch = "x86_64")]
+fn is_amd() -> bool {
+    let vendor = std::arch::x86_64::__cpuid(0);
+    [vendor.ebx, vendor.edx, vendor.ecx].map(u32::to_le_bytes).as_flattened() == b"AuthenticAMD"
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn is_amd() -> bool {
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_convolution_is_the_product_in_value_and_gradient() {
+        let waves = |rows: i64, columns: i64| {
+            Tensor::arange(rows * columns, tch::kind::FLOAT_CPU).sin().view([rows, columns])
+        };
+        let (x, weight, bias) = (waves(301, 97).set_requires_grad(true), waves(53, 97), waves(1, 53).get(0));
+        let (ours, plain) =
+            (as_convolution(&x, &weight, Some(&bias)).unwrap(), x.matmul(&weight.tr()) + &bias);
+        assert!(ours.allclose(&plain, 1e-4, 1e-4, false));
+        let gradient = |y: &Tensor| {
+            Tensor::run_backward(&[(y * waves(301, 53)).sum(None)], &[&x], false, false).remove(0)
+        };
+        assert!(gradient(&ours).allclose(&gradient(&plain), 1e-4, 1e-4, false));
+    }
+}
