@@ -1,0 +1,52 @@
+//! The effect by layer, one panel for each reading.
+
+use dissensus_study::{GateRow, Results};
+
+use super::canvas::{Canvas, dash};
+use super::{BLUE, GREY};
+use crate::prose::percent;
+
+const DASHED: &str = r#"stroke-dasharray="4 3""#;
+
+pub(super) fn draw(results: &Results) -> String {
+    let (gate, comparison) = (&results.dense, &results.provenance.settings.comparison);
+    let readings: Vec<_> = gate.readings.iter().filter(|result| result.peak.is_some()).collect();
+    let ends = || gate.gate.iter().flat_map(|row| row.estimate.ci);
+    let effects = [ends().fold(0.0, f64::min) - 0.04, ends().fold(0.1, f64::max) + 0.04];
+    let blocks = [-0.5, gate.gate.iter().map(|row| row.layer).max().unwrap_or(0) as f64 + 0.5];
+
+    let mut canvas = Canvas::for_panels(readings.len());
+    canvas.legend("Passes: significant, and above block 0", |canvas, at| canvas.dot(at, 3.5, BLUE, true));
+    canvas.legend("Significant only", |canvas, at| canvas.dot(at, 3.5, BLUE, false));
+    canvas.legend(&format!("{}% interval", percent(comparison.confidence)), |canvas, [x, y]| {
+        canvas.area(&[[x - 9.0, y - 6.0], [x + 9.0, y - 6.0], [x + 9.0, y + 6.0], [x - 9.0, y + 6.0]], BLUE);
+    });
+    canvas.legend("Effect at block 0", |canvas, at| canvas.line(&dash(at), GREY, DASHED));
+
+    for (index, result) in readings.iter().enumerate() {
+        let title = format!("{}: {}", result.reading, result.verdict);
+        let panel = canvas.panel(
+            [index, readings.len()],
+            &title,
+            (blocks, "Block (depth in the model)"),
+            (effects, "Effect"),
+        );
+        let rows: Vec<&GateRow> = gate.layers(result.reading).collect();
+        let along = |value: fn(&GateRow) -> f64| -> Vec<[f64; 2]> {
+            rows.iter().map(|row| panel.at(row.layer as f64, value(row))).collect()
+        };
+        let (low, high, middle) = (
+            along(|row| row.estimate.ci[0]),
+            along(|row| row.estimate.ci[1]),
+            along(|row| row.estimate.effect),
+        );
+        canvas.area(&low.into_iter().chain(high.into_iter().rev()).collect::<Vec<_>>(), BLUE);
+        canvas.line(&blocks.map(|block| panel.at(block, rows[0].estimate.effect)), GREY, DASHED);
+        canvas.line(&middle, BLUE, r#"stroke-width="1.8""#);
+        for (row, at) in rows.iter().zip(middle) {
+            let significant = row.estimate.p_adjusted <= comparison.alpha;
+            canvas.dot(at, if significant { 3.5 } else { 0.8 }, BLUE, row.passes || !significant);
+        }
+    }
+    canvas.finish("The stance effect at each block, for each reading", results)
+}

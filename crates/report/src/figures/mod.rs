@@ -1,0 +1,27 @@
+//! The report's figures, each a whole SVG document.
+
+mod balance;
+mod canvas;
+mod effects;
+mod gaps;
+
+use dissensus_study::Findings;
+
+/// Blue and orange stay apart in every common kind of colour blindness.
+const BLUE: &str = "#0b6aa8";
+const ORANGE: &str = "#c85a00";
+const GREY: &str = "#667079";
+const RULE: &str = "#e2e5e8";
+
+pub(crate) struct Figures {
+    pub effects: String,
+    pub gaps: String,
+    pub balance: String,
+}
+
+impl Figures {
+    pub(crate) fn of(findings: &Findings) -> Self {
+        let results = &findings.results;
+        Self { effects: effects::draw(results), gaps: gaps::draw(findings), balance: balance::draw(results) }
+    }
+}

@@ -1,0 +1,73 @@
+//! Fills the HTML template. It escapes every value that is not marked safe.
+
+use dissensus_study::{Findings, Gate, PairRow, Results};
+use minijinja::{Environment, UndefinedBehavior};
+use serde_json::{Value, json};
+
+use crate::figures::Figures;
+use crate::prose;
+
+/// More pairs than this would make the page slow to open. The CSV has them all.
+const MAX_PAIRS_SHOWN: usize = 20_000;
+
+pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, minijinja::Error> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment
+        .add_filter("fixed", |number: f64| format!("{number:.2}").replace("-0.00", "0.00").replace('-', "−"));
+    environment.add_filter("small", |number: f64| {
+        if number >= 0.001 { format!("{number:.4}") } else { format!("{number:.2e}") }
+    });
+    environment.add_filter("p", |p: f64| prose::p_value(p).trim_start_matches(['p', ' ', '=']).to_owned());
+    environment.add_filter("share", |share: f64| format!("{:.0}%", 100.0 * share));
+    environment.add_filter("control", |name: &str| prose::control_label(name).to_owned());
+    environment.add_template("report.html", include_str!("../assets/report.html"))?;
+
+    let results = &findings.results;
+    environment.get_template("report.html")?.render(json!({
+        "results": results,
+        "headline": prose::headline(results),
+        "confidence": prose::percent(results.provenance.settings.comparison.confidence).to_string(),
+        "readings": readings(results, &results.dense),
+        "unanimous": results.unanimous.as_ref().map(|gate| readings(results, gate)),
+        "methods": prose::methods(results),
+        "settings": serde_json::to_string_pretty(&results.provenance.settings).unwrap_or_default(),
+        "figures": {"effects": figures.effects, "gaps": figures.gaps, "balance": figures.balance},
+        "browser": browser(findings),
+        "style": include_str!("../assets/report.css"),
+        "script": include_str!("../assets/pairs.js"),
+    }))
+}
+
+fn readings(results: &Results, gate: &Gate) -> Vec<Value> {
+    let readings = gate.readings.iter().map(|result| {
+        json!({
+            "name": result.reading,
+            "description": prose::describe(result.reading),
+            "verdict": result.verdict,
+            "word": result.verdict.to_string(),
+            "sentence": prose::verdict_sentence(results, gate, result),
+            "peak": result.peak,
+            "layers": gate.layers(result.reading).collect::<Vec<_>>(),
+        })
+    });
+    readings.collect()
+}
+
+/// What the script needs to show pairs. Each passage's text stands once.
+fn browser(findings: &Findings) -> Value {
+    let round = |number: f64| (number * 100.0).round() / 100.0;
+    let step = findings.pairs.len().div_ceil(MAX_PAIRS_SHOWN).max(1);
+    let pairs = findings.pairs.iter().enumerate().step_by(step).map(|(index, PairRow { pair, weight })| {
+        let gaps: Vec<Option<f64>> =
+            findings.gaps.iter().map(|reading| reading.adjusted[index].map(round)).collect();
+        json!([pair.passages[0], pair.passages[1], pair.question, pair.different, round(*weight), gaps])
+    });
+    let passages = findings.passages.iter().enumerate().map(|(index, p)| {
+        let yes = findings.answers.as_ref().map(|answers| round(answers[index][0] / answers[index].iter().sum::<f64>()));
+        json!({"id": p.id, "by": [p.author, p.work, p.genre, p.date], "stance": p.stance, "text": p.text, "yes": yes})
+    });
+    let questions: Vec<&str> =
+        findings.results.design.by_question.iter().map(|q| q.question.as_str()).collect();
+    json!({"step": step, "questions": questions, "passages": passages.collect::<Vec<_>>(), "pairs": pairs.collect::<Vec<_>>()})
+}

@@ -1,0 +1,170 @@
+//! The results in plain words.
+
+use dissensus_stats::{AuthorEffects, Verdict};
+use dissensus_study::{Gate, GateRow, Reading, ReadingResult, Results};
+
+/// The whole study's answer, in a sentence or two.
+pub fn headline(results: &Results) -> String {
+    let with = |verdict| -> Vec<String> {
+        let readings = results.dense.readings.iter().filter(|result| result.verdict == verdict);
+        readings.map(|result| format!("“{}”", result.reading)).collect()
+    };
+    let apart_from = match results.design.author_effects {
+        Some(AuthorEffects::Pairing | AuthorEffects::Author) => "how they wrote",
+        _ => "their choice of words",
+    };
+    let first = results.dense.gate.iter().filter(|row| row.passes).map(|row| row.layer).min();
+    if let Some(first) = first {
+        format!(
+            "Yes: the model holds what the authors argued apart from {apart_from}. This shows in {}, first at block {first} of 0 to {}.",
+            readings(&with(Verdict::Passed)),
+            results.provenance.model.blocks - 1
+        )
+    } else if let shallow @ [_, ..] = &with(Verdict::WordingOnly)[..] {
+        format!(
+            "Not shown. Passages that disagree lie further apart in {}, but not clearly more so than at the model’s first block, so wording may be all that it registers.",
+            readings(shallow)
+        )
+    } else if with(Verdict::Underpowered).is_empty() {
+        format!(
+            "No: in the readings that ran, the model does not hold what the authors argued apart from {apart_from}. Effects of {} or more are ruled out.",
+            results.provenance.settings.comparison.smallest_effect
+        )
+    } else {
+        format!(
+            "This study cannot tell. It found no sign that the model holds what the authors argued apart from {apart_from}, but it could have missed a modest one."
+        )
+    }
+}
+
+/// What one reading's verdict means, with its figures.
+pub fn verdict_sentence(results: &Results, gate: &Gate, result: &ReadingResult) -> String {
+    let Some(peak) = gate.peak(result) else {
+        return format!("It could not run: {}.", result.reason.as_deref().unwrap_or("no reason was given"));
+    };
+    let comparison = &results.provenance.settings.comparison;
+    let figures = format!(
+        "{:.2} at block {} ({}% interval {:.2} to {:.2}; corrected {})",
+        peak.estimate.effect,
+        peak.layer,
+        percent(comparison.confidence),
+        peak.estimate.ci[0],
+        peak.estimate.ci[1],
+        p_value(peak.estimate.p_adjusted),
+    );
+    let ceiling = gate.layers(result.reading).map(|row| row.estimate.ci[1]).fold(f64::MIN, f64::max);
+    match result.verdict {
+        Verdict::Passed => format!(
+            "Passages that disagree lie further apart than those that agree, and more so than at the first block, at {}. The largest such effect is {figures}.",
+            blocks(gate.layers(result.reading).filter(|row| row.passes))
+        ),
+        Verdict::WordingOnly => format!(
+            "Passages that disagree lie further apart: the effect is {figures}. But it is not clearly larger than at the first block, which sees little but the words ({}).",
+            p_value(peak.p_deeper)
+        ),
+        Verdict::Failed => format!(
+            "No block shows an effect, and effects of {} or more are ruled out at every one. The largest is {figures}.",
+            comparison.smallest_effect
+        ),
+        Verdict::Underpowered | Verdict::CouldNotRun => format!(
+            "No block shows a clear effect, but one as large as {ceiling:.2} is not ruled out. The largest is {figures}."
+        ),
+    }
+}
+
+/// A p-value as a paper gives it.
+pub fn p_value(p: f64) -> String {
+    if p < 0.001 { "p < 0.001".into() } else { format!("p = {p:.3}") }
+}
+
+pub(crate) fn describe(reading: Reading) -> &'static str {
+    match reading {
+        Reading::Plain => "The model reads the passage as bare text.",
+        Reading::Asked => "The model is given the question and asked what position the passage takes.",
+        Reading::Claim => "The model is asked for the passage’s main claim, without the question.",
+        Reading::Forced => "The model must answer the question with yes or no, as the passage would.",
+    }
+}
+
+/// A paragraph to adapt for a paper.
+pub(crate) fn methods(results: &Results) -> String {
+    let (design, provenance) = (&results.design, &results.provenance);
+    let (comparison, model) = (&provenance.settings.comparison, &provenance.model);
+    let ran = results.dense.readings.iter().filter(|result| result.peak.is_some());
+    let ran: Vec<String> = ran.map(|result| format!("“{}”", result.reading)).collect();
+    let matching = match &design.matching {
+        Some(matching) if matching.balanced => format!(
+            "The two kinds were matched on character-count distance and difference in length to a standardised difference under {}, which kept {} pairs.",
+            comparison.max_imbalance, results.dense.pairs_kept
+        ),
+        _ => "The two kinds could not be matched on character-count distance and length, so all pairs were kept.".into(),
+    };
+    let authors = match design.author_effects {
+        Some(AuthorEffects::Pairing) => "an effect for each question and each author pairing",
+        Some(AuthorEffects::Author) => "an effect for each question and each author",
+        _ => "an effect for each question (authors were unknown, so style was not controlled)",
+    };
+    format!(
+        "We read {} passages on {} questions with {} ({}) in {}, and took the gap between two passages on one question to be the \
+         cosine distance of their states at the output of each of {} blocks. They formed {} pairs that agree and {} that disagree. \
+         {matching} Pairs that join the same two works shared one unit of weight. We regressed each gap on whether the pair \
+         disagrees, with {authors}, the difference and mean of log lengths, and the distances of character, word and word-pair \
+         counts and of mean input embeddings. The effect is the coefficient over the standard deviation of the gap that the \
+         controls leave. We tested it one-sided at {} by flipping the signs of the questions’ summed scores ({} random flips, or \
+         all if there are fewer; each flipped sum rescaled to the observed one’s null variance), corrected over blocks and \
+         readings by the maximum statistic, and found {}% intervals for each block by inverting the test. A reading passed \
+         where its effect was significant and also exceeded the first block’s, paired by question and corrected likewise. The \
+         software was {}, with seed {}.",
+        design.passages,
+        design.questions,
+        model.name,
+        model.dtype,
+        readings(&ran),
+        results.dense.gate.len() / ran.len().max(1),
+        design.same,
+        design.different,
+        comparison.alpha,
+        comparison.flips,
+        percent(comparison.confidence),
+        provenance.software,
+        provenance.settings.seed,
+    )
+}
+
+/// What a control measures.
+pub(crate) fn control_label(name: &str) -> &str {
+    match name {
+        "characters" => "Distance in characters used",
+        "length_gap" => "Difference in length",
+        "length_mean" => "Mean length",
+        "words" => "Distance in words used",
+        "word_pairs" => "Distance in word pairs used",
+        "embeddings" => "Distance in input embeddings",
+        other => other,
+    }
+}
+
+pub(crate) fn percent(share: f64) -> f64 {
+    (share * 1e4).round() / 100.0
+}
+
+fn readings(names: &[String]) -> String {
+    format!("the {} reading{}", list(names), if names.len() == 1 { "" } else { "s" })
+}
+
+/// "blocks 3, 5 to 9 and 12"
+fn blocks<'a>(rows: impl Iterator<Item = &'a GateRow>) -> String {
+    let layers: Vec<usize> = rows.map(|row| row.layer).collect();
+    let runs = layers.chunk_by(|a, b| a + 1 == *b).flat_map(|run| match run {
+        [first, _, .., last] => vec![format!("{first} to {last}")],
+        short => short.iter().map(usize::to_string).collect(),
+    });
+    format!("block{} {}", if layers.len() == 1 { "" } else { "s" }, list(&runs.collect::<Vec<_>>()))
+}
+
+fn list(items: &[String]) -> String {
+    match items {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        _ => items.concat(),
+    }
+}

@@ -1,0 +1,80 @@
+//! The CSV files.
+
+use std::io::{self, Write};
+
+use dissensus_study::{Findings, PairRow};
+
+/// Not an empty cell, which pandas would read as missing and statsmodels then drop.
+const UNKNOWN: &str = "(unknown)";
+
+/// Every pair, with all that the regression needs.
+pub(crate) fn pairs(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
+    let fixed =
+        ["a", "b", "question", "author_a", "author_b", "author_pairing", "different", "unanimous", "weight"];
+    let controls = findings.controls.iter().map(|control| control.name.clone());
+    let gaps = findings.results.dense.gate.iter().map(|row| format!("gap_{}_{}", row.reading, row.layer));
+    let rows = findings.pairs.iter().enumerate().map(|(index, PairRow { pair, weight })| {
+        let [a, b] = pair.passages.map(|passage| &findings.passages[passage]);
+        let [first, second] = [a, b].map(|passage| passage.author.as_deref().unwrap_or(UNKNOWN));
+        let pairing = format!("{} | {}", first.min(second), first.max(second));
+        let labels = [a.id.as_str(), &b.id, &a.question, first, second, &pairing].map(as_text);
+        let flags = [pair.different, pair.unanimous].map(|flag| u8::from(flag).to_string());
+        let controls = findings.controls.iter().map(|control| control.values[index]);
+        let gaps = findings.gaps.iter().flat_map(|reading| reading.gaps.row(index)).copied();
+        let numbers = [*weight].into_iter().chain(controls).chain(gaps).map(|number| format!("{number:?}"));
+        labels.into_iter().chain(flags).chain(numbers).collect()
+    });
+    write(findings, fixed.map(String::from).into_iter().chain(controls).chain(gaps).collect(), rows, out)
+}
+
+/// Every passage as it was read, with its forced answer.
+pub(crate) fn passages(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
+    let header = ["id", "question", "stance", "author", "work", "genre", "date", "text", "p_yes", "p_no"];
+    let rows = findings.passages.iter().enumerate().map(|(index, p)| {
+        let cells = [Some(&p.id), Some(&p.question), p.stance.as_ref(), p.author.as_ref()].into_iter();
+        let cells = cells.chain([p.work.as_ref(), p.genre.as_ref(), p.date.as_ref(), Some(&p.text)]);
+        let answers =
+            findings.answers.as_ref().map(|answers| answers[index].map(|share| format!("{share:?}")));
+        cells
+            .map(|cell| cell.map(|cell| as_text(cell)).unwrap_or_default())
+            .chain(answers.unwrap_or_default())
+            .collect()
+    });
+    write(findings, header.map(String::from).into(), rows, out)
+}
+
+fn write(
+    findings: &Findings,
+    header: Vec<String>,
+    rows: impl Iterator<Item = Vec<String>>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let stamp =
+        [findings.results.format_version.to_string(), format!("run-{}", findings.results.provenance.id)];
+    let mut writer = csv::Writer::from_writer(out);
+    writer.write_record(header.iter().map(String::as_str).chain(["format_version", "run"]))?;
+    for row in rows {
+        writer.write_record(row.iter().chain(&stamp))?;
+    }
+    writer.flush()
+}
+
+/// A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text.
+fn as_text(cell: &str) -> String {
+    let is_formula =
+        cell.trim_start().starts_with(['=', '+', '-', '@']) && !cell.parse::<f64>().is_ok_and(f64::is_finite);
+    if is_formula { format!("'{cell}") } else { cell.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn formulas_are_defused_and_numbers_left_alone() {
+        assert_eq!(
+            ["=1+1", "\t@x", "-2+3", "-1", "a=b"].map(as_text),
+            ["'=1+1", "'\t@x", "'-2+3", "-1", "a=b"]
+        );
+    }
+}

@@ -1,0 +1,42 @@
+//! A stance study from end to end: its settings, its stages and its results.
+//!
+//! A [`Study`] is a corpus with [`Settings`]. [`Study::check`] says what its design can show, and
+//! [`Study::run`] reads the passages through a [`StateSource`] and runs the dense gate. The
+//! `dissensus` crate has the source for language models; you can bring your own.
+//!
+//! ```
+//! use dissensus_corpus::{Corpus, Passage};
+//! use dissensus_study::{Settings, Study};
+//!
+//! let passage = |(n, stance): (usize, &str)| Passage {
+//!     stance: Some(stance.into()),
+//!     ..Passage::new(n.to_string(), "Should tea take milk?", "It depends.")
+//! };
+//! let corpus = Corpus::new(["yes", "yes", "no"].into_iter().enumerate().map(passage).collect())?;
+//! let design = Study::new(corpus, Settings::default())?.check()?;
+//! assert_eq!((design.same, design.different, design.smallest_p), (1, 2, Some(0.5)));
+//! # Ok::<(), dissensus_study::Error>(())
+//! ```
+
+mod check;
+mod dense;
+mod error;
+mod findings;
+mod load;
+mod pairs;
+mod prompts;
+mod readings;
+mod results;
+mod settings;
+mod source;
+mod study;
+
+pub use check::{DesignSummary, Part, QuestionSummary};
+pub use error::Error;
+pub use findings::{Findings, PairRow, ReadingGaps};
+pub use load::InputFile;
+pub use prompts::{PromptSettings, Prompts, Reading};
+pub use results::{FORMAT_VERSION, ForcedAnswers, Gate, GateRow, Provenance, ReadingResult, Results};
+pub use settings::{CorpusSettings, DEFAULT_MODEL, FileSource, Settings, SplitSettings};
+pub use source::{Input, ModelCard, Readout, SourceError, StateSource};
+pub use study::{Progress, Study};

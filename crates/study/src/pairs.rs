@@ -1,0 +1,70 @@
+//! A corpus's pairs and their controls, in the terms of the statistics.
+
+use dissensus_corpus::{Corpus, Wording, WordingGap};
+use dissensus_stats::{Covariate, Design};
+use rayon::prelude::*;
+
+use crate::{Error, Settings};
+
+#[derive(Clone)]
+pub(crate) struct Pairs {
+    pub pairs: Vec<dissensus_corpus::Pair>,
+    pub facts: Vec<dissensus_stats::Pair>,
+    pub covariates: Vec<Covariate>,
+}
+
+impl Pairs {
+    /// With the controls that need no model.
+    pub(crate) fn of(corpus: &Corpus) -> Result<Self, Error> {
+        let (pairs, works, authors) = (corpus.pairs()?, corpus.work_numbers(), corpus.author_numbers());
+        let facts = pairs.iter().map(|pair| dissensus_stats::Pair {
+            question: pair.question,
+            different: pair.different,
+            works: pair.passages.map(|passage| works[passage]),
+            authors: pair.passages.map(|passage| authors[passage]),
+        });
+        let wording = Wording::of(corpus.passages().iter().map(|passage| passage.text.as_str()));
+        let gaps: Vec<WordingGap> = pairs.par_iter().map(|pair| wording.gap(pair.passages)).collect();
+        let covariate = |name: &str, match_on, value: fn(&WordingGap) -> f64| Covariate {
+            name: name.into(),
+            values: gaps.iter().map(value).collect(),
+            match_on,
+        };
+        let covariates = vec![
+            covariate("characters", true, |gap| gap.characters),
+            covariate("length_gap", true, |gap| gap.length_gap),
+            covariate("length_mean", false, |gap| gap.length_mean),
+            covariate("words", false, |gap| gap.words),
+            covariate("word_pairs", false, |gap| gap.word_pairs),
+        ];
+        Ok(Self { facts: facts.collect(), pairs, covariates })
+    }
+
+    pub(crate) fn members(&self) -> Vec<[usize; 2]> {
+        self.pairs.iter().map(|pair| pair.passages).collect()
+    }
+
+    pub(crate) fn subset(&self, kept: &[usize]) -> Self {
+        fn pick<T: Copy>(all: &[T], kept: &[usize]) -> Vec<T> {
+            kept.iter().map(|&index| all[index]).collect()
+        }
+        let narrow = |all: &Covariate| Covariate {
+            name: all.name.clone(),
+            values: pick(&all.values, kept),
+            match_on: all.match_on,
+        };
+        Self {
+            pairs: pick(&self.pairs, kept),
+            facts: pick(&self.facts, kept),
+            covariates: self.covariates.iter().map(narrow).collect(),
+        }
+    }
+
+    pub(crate) fn design(&self, settings: &Settings) -> Result<Design, dissensus_stats::Error> {
+        Design::new(
+            &self.facts,
+            &self.covariates,
+            &dissensus_stats::Settings { seed: settings.seed, ..settings.comparison },
+        )
+    }
+}

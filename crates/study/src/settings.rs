@@ -1,0 +1,141 @@
+//! What a `study.toml` holds.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use dissensus_corpus::{Columns, Encoding, Language, Sample};
+use dissensus_store::Pinned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, PromptSettings, Reading};
+
+/// The model of a study that names none.
+pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+
+/// Every choice in a study. All of them are recorded in its results.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// The version of the file's format.
+    pub format_version: u32,
+    /// The report's heading.
+    pub title: String,
+    /// Where the passages and their labels come from. The report shows it under the heading.
+    pub note: String,
+    /// A Hub id or a folder.
+    pub model: String,
+    /// A branch, tag or commit on the Hub.
+    pub revision: Option<String>,
+    /// Seeds the sample, the split and the sign flips.
+    pub seed: u64,
+    /// The prompts' language; that of the passages if absent.
+    pub language: Option<Language>,
+    /// The ways in which the model reads each passage.
+    pub readings: Vec<Reading>,
+    /// The blocks whose outputs are compared; all if absent. Block 0 is always added, as the baseline.
+    pub layers: Option<Vec<usize>>,
+    /// The tables.
+    pub corpus: CorpusSettings,
+    /// How much of them to use.
+    pub sample: Sample,
+    /// Prompts in place of the standard ones.
+    pub prompts: PromptSettings,
+    /// The statistics.
+    pub comparison: dissensus_stats::Settings,
+    /// The questions set aside for choosing features.
+    pub split: SplitSettings,
+}
+
+/// Where the corpus is, and how to read it. Paths are relative to the study file.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CorpusSettings {
+    /// Tables of passages, joined in this order.
+    pub files: Vec<FileSource>,
+    /// A table of judges' verdicts, which then decide the pairs.
+    pub verdicts: Option<FileSource>,
+    /// A table of whole works, for the plain reading.
+    pub works: Option<FileSource>,
+    /// The encoding of all these tables.
+    pub encoding: Encoding,
+    /// The tables' own names for the columns.
+    pub columns: Columns,
+    /// New names for stance values.
+    pub stances: BTreeMap<String, String>,
+}
+
+/// A local file, or a published one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a path, or { url = \"…\", sha256 = \"…\" }")]
+#[allow(missing_docs)]
+pub enum FileSource {
+    Path(PathBuf),
+    Pinned(Pinned),
+}
+
+/// How the questions divide into a part to choose features on and a part to judge them on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SplitSettings {
+    /// The share of questions drawn to choose on.
+    pub share: f64,
+    /// The questions to choose on, in place of a draw.
+    pub choose: Option<Vec<String>>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            format_version: crate::FORMAT_VERSION,
+            title: "Stance study".into(),
+            note: String::new(),
+            model: DEFAULT_MODEL.into(),
+            revision: None,
+            seed: 0,
+            language: None,
+            readings: Reading::ALL.into(),
+            layers: None,
+            corpus: CorpusSettings::default(),
+            sample: Sample::default(),
+            prompts: PromptSettings::default(),
+            comparison: dissensus_stats::Settings::default(),
+            split: SplitSettings::default(),
+        }
+    }
+}
+
+impl Default for SplitSettings {
+    fn default() -> Self {
+        Self { share: 0.35, choose: None }
+    }
+}
+
+impl Settings {
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        let refuse = |name, problem: &str| Err(Error::Setting { name, problem: problem.into() });
+        if self.readings.is_empty() {
+            return refuse("readings", "is empty; name at least one of plain, asked, claim and forced");
+        }
+        if !(0.0..1.0).contains(&self.split.share) {
+            return refuse("split.share", "must be at least 0 and under 1");
+        }
+        Ok(self.comparison.validate()?)
+    }
+
+    /// The blocks to read, ascending from 0.
+    pub(crate) fn layers_of(&self, blocks: usize) -> Result<Vec<usize>, Error> {
+        let mut layers = self.layers.clone().unwrap_or_else(|| (0..blocks).collect());
+        layers.push(0);
+        layers.sort_unstable();
+        layers.dedup();
+        match layers.last() {
+            Some(deepest) if *deepest >= blocks => Err(Error::Setting {
+                name: "layers",
+                problem: format!(
+                    "names block {deepest}, but the model's {blocks} blocks are numbered from 0"
+                ),
+            }),
+            _ => Ok(layers),
+        }
+    }
+}
