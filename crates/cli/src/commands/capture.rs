@@ -1,0 +1,74 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use dissensus::corpus::Encoding;
+use dissensus::model::Site;
+use dissensus::{Pooling, PromptFile, capture_to_file};
+use serde_json::json;
+
+use super::Outcome;
+use crate::options::{ComputeOptions, DownloadOptions, refuse_to_overwrite};
+use crate::progress::Meter;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A Hub id or a folder
+    #[arg(long)]
+    model: String,
+    /// JSON Lines, each line {"text": …}, {"messages": […]} or {"ids": […]}
+    #[arg(long, value_name = "P.jsonl")]
+    prompts: PathBuf,
+    /// Such as blocks.3.hook_resid_post or logits; blocks.*.… stands for every block
+    #[arg(long, required = true, num_args = 1.., value_delimiter = ',')]
+    site: Vec<String>,
+    /// How a prompt's tokens become rows
+    #[arg(long, value_enum, default_value = "none")]
+    pool: Pool,
+    /// The file to write
+    #[arg(long, value_name = "F.safetensors")]
+    out: PathBuf,
+    /// The prompts' encoding
+    #[arg(long, default_value = "utf-8")]
+    encoding: Encoding,
+    #[command(flatten)]
+    download: DownloadOptions,
+    #[command(flatten)]
+    compute: ComputeOptions,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Pool {
+    /// A row for each token, with the tensors ids and indptr
+    None,
+    /// The mean, leaving out the first position and special tokens
+    Mean,
+    /// The last position
+    Last,
+}
+
+pub(crate) fn run(args: Args) -> Result<Outcome> {
+    // A misspelt site should not cost a download.
+    sites(&args.site, 1)?;
+    let model = args.compute.open(&args.model, args.download)?;
+    refuse_to_overwrite(&args.out, model.files().iter().chain([&args.prompts]))?;
+    let prompts = PromptFile::read(&args.prompts, args.encoding, &model)?;
+    let sites = sites(&args.site, model.config().blocks())?;
+    let pooling = match args.pool {
+        Pool::None => Pooling::None,
+        Pool::Mean => Pooling::Mean,
+        Pool::Last => Pooling::Last,
+    };
+    let mut meter = Meter::new("Reading prompts".into(), prompts.ids().len() as u64);
+    let rows = capture_to_file(&model, &prompts, &sites, pooling, &args.out, |done| meter.set(done as u64))?;
+    let names: Vec<String> = sites.iter().map(Site::to_string).collect();
+    let json = json!({"out": args.out.to_string_lossy(), "prompts": prompts.ids().len(), "rows": rows, "sites": names});
+    Ok(Outcome::new(vec![format!("Wrote {rows} rows for each site to {}", args.out.display())], json))
+}
+
+fn sites(names: &[String], blocks: usize) -> Result<Vec<Site>> {
+    let names = names.iter().flat_map(|name| match name.strip_prefix("blocks.*.") {
+        Some(point) => (0..blocks).map(|block| format!("blocks.{block}.{point}")).collect(),
+        None => vec![name.clone()],
+    });
+    Ok(names.map(|name| name.parse()).collect::<Result<_, _>>()?)
+}

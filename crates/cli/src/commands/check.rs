@@ -1,0 +1,57 @@
+use anyhow::Result;
+use dissensus::stats::AuthorEffects;
+use dissensus::study::{DesignSummary, Part};
+use serde_json::json;
+
+use super::Outcome;
+use crate::options::CorpusOptions;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    corpus: CorpusOptions,
+}
+
+pub(crate) fn run(args: Args) -> Result<Outcome> {
+    let study = args.corpus.load(args.corpus.settings()?)?;
+    let design = study.check()?;
+    let mut json = json!(design);
+    json["ids"] = study.corpus().passages().iter().map(|passage| passage.id.as_str()).collect();
+    Ok(Outcome::new(describe(&design), json))
+}
+
+fn describe(design: &DesignSummary) -> Vec<String> {
+    let mut lines = vec!["passages  agree  disagree  split   question (* has both kinds of pair)".to_owned()];
+    lines.extend(design.by_question.iter().map(|row| {
+        let (part, mark) = (
+            if row.part == Part::Choose { "choose" } else { "judge" },
+            if row.informative { '*' } else { ' ' },
+        );
+        format!("{:>8}{:>7}{:>10}  {part:<7}{mark}{}", row.passages, row.same, row.different, row.question)
+    }));
+    let DesignSummary { passages, questions, authors, works, same, different, informative_questions, .. } =
+        design;
+    lines.push(format!(
+        "\n{passages} passages on {questions} questions, from {works} works by {authors} named authors."
+    ));
+    lines.push(format!(
+        "{same} pairs agree and {different} disagree. {informative_questions} questions have both kinds."
+    ));
+    if let Some(matching) = design.matching.as_ref().filter(|matching| matching.balanced) {
+        let (same, different) = (matching.dropped_same, matching.dropped_different);
+        lines.push(format!(
+            "Matching on characters and length drops {same} that agree and {different} that disagree."
+        ));
+    }
+    if design.author_effects == Some(AuthorEffects::Pairing) {
+        lines.push("Style is controlled for each pairing of authors.".into());
+    }
+    lines.extend(design.smallest_p.map(|p| format!("The smallest attainable p is {p:.4}.")));
+    lines.extend(
+        design.detectable_effect.map(|effect| {
+            format!("The smallest detectable effect, at a single layer, is about {effect:.2}.")
+        }),
+    );
+    lines.extend(design.limits.iter().map(|limit| format!("Limit: {limit}")));
+    lines
+}

@@ -1,0 +1,77 @@
+use anyhow::{Result, anyhow};
+use dissensus::model::{DeviceChoice, Dtype, Placement};
+use dissensus::store::Cache;
+use dissensus::tensor::{Libtorch, physical_memory};
+use dissensus::{Check, self_check};
+use serde_json::json;
+
+use super::Outcome;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The device to check against the CPU: auto, cpu, cuda or cuda:N
+    #[arg(long, default_value = "auto")]
+    device: DeviceChoice,
+    /// f32 or bf16 [default: both]
+    #[arg(long)]
+    dtype: Option<Dtype>,
+}
+
+pub(crate) fn run(args: Args) -> Result<Outcome> {
+    let (libtorch, version) = (Libtorch::probe(), dissensus_build::LIBTORCH_VERSION);
+    let folder = option_env!("DISSENSUS_LIBTORCH_LIB").unwrap_or("an unknown folder");
+    let cache = Cache::standard()
+        .map_or_else(|error| error.to_string(), |cache| cache.folder().display().to_string());
+    let lines = vec![
+        format!("dissensus  {}", env!("CARGO_PKG_VERSION")),
+        format!("libtorch   {version}, built against {folder}"),
+        format!(
+            "CPU        {} threads, {:.0} GB",
+            libtorch.threads,
+            physical_memory().unwrap_or(0) as f64 / 1e9
+        ),
+        format!(
+            "CUDA       {}, {} GPUs",
+            if libtorch.cuda_linked { "linked" } else { "not linked" },
+            libtorch.gpus
+        ),
+        format!("cache      {cache}"),
+    ];
+    let json = json!({
+        "libtorch": version,
+        "libtorch_folder": folder,
+        "cuda_linked": libtorch.cuda_linked,
+        "gpus": libtorch.gpus,
+        "threads": libtorch.threads,
+        "cache": cache,
+        "checks": {},
+    });
+    // The set-up is shown even if the device is missing, since that is when it is needed.
+    let mut outcome = Outcome::new(lines, json);
+    let dtypes = args.dtype.map_or(vec![Dtype::F32, Dtype::Bf16], |dtype| vec![dtype]);
+    outcome.failure = dtypes
+        .into_iter()
+        .try_for_each(|dtype| check(Placement::new(args.device, dtype)?, &mut outcome))
+        .err();
+    Ok(outcome)
+}
+
+fn check(placement: Placement, outcome: &mut Outcome) -> Result<()> {
+    let checks = self_check(placement)?;
+    outcome.json["device"] = placement.device_name().into();
+    outcome.json["checks"][placement.dtype.to_string()] = json!(checks);
+    let failed: Vec<&Check> = checks.iter().filter(|check| !check.passed).collect();
+    let largest = checks.iter().map(|check| check.error).fold(0.0, f64::max);
+    let (passed, all) = (checks.len() - failed.len(), checks.len());
+    outcome.lines.push(format!("{placement}: {passed} of {all} checks agree with the CPU in f32; largest relative error {largest:.1e}"));
+    outcome.lines.extend(
+        failed
+            .iter()
+            .map(|check| format!("  failed: {:?}, {}: {:.1e}", check.family, check.name, check.error)),
+    );
+    if failed.is_empty() {
+        Ok(())
+    } else {
+        Err(anyhow!("{placement} does not agree with the CPU; do not trust its results"))
+    }
+}

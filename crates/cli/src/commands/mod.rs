@@ -1,0 +1,26 @@
+//! One module for each command.
+
+pub(crate) mod bench;
+pub(crate) mod capture;
+pub(crate) mod check;
+pub(crate) mod doctor;
+pub(crate) mod gate;
+pub(crate) mod init;
+pub(crate) mod study;
+
+/// What a command has to say, for people and for programs.
+pub(crate) struct Outcome {
+    pub lines: Vec<String>,
+    pub json: serde_json::Value,
+    /// Set where there is something to show and the command must fail all the same.
+    pub failure: Option<anyhow::Error>,
+}
+
+impl Outcome {
+    /// `json` is an object, to which the format's version and the software's are added.
+    fn new(lines: Vec<String>, mut json: serde_json::Value) -> Self {
+        json["format_version"] = dissensus::study::FORMAT_VERSION.into();
+        json["software"] = concat!("dissensus ", env!("CARGO_PKG_VERSION")).into();
+        Self { lines, json, failure: None }
+    }
+}

@@ -1,0 +1,83 @@
+//! The `dissensus` command: arguments in, progress on standard error, results on standard output.
+#![allow(clippy::print_stderr, reason = "the command is the one place that prints")]
+
+mod commands;
+mod options;
+mod progress;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{Outcome, bench, capture, check, doctor, gate, init, study};
+
+/// Measures whether a language model holds what authors argued apart from how they wrote.
+#[derive(Parser)]
+#[command(name = "dissensus", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object on standard output
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a stance study and write its report
+    Study(study::Args),
+    /// Write a commented study.toml and a sample table to edit
+    Init(init::Args),
+    /// Work with a table of passages, without a model
+    #[command(subcommand)]
+    Corpus(CorpusCommand),
+    /// Save a model's activations on your prompts
+    Capture(capture::Args),
+    /// Run the comparison on states from anywhere
+    Gate(gate::Args),
+    /// Show the set-up, and check a device against the CPU
+    Doctor(doctor::Args),
+    /// Time random weights at a published model's true shape
+    Bench(bench::Args),
+}
+
+#[derive(Subcommand)]
+enum CorpusCommand {
+    /// Count the pairs, and say what the design can and cannot show
+    Check(check::Args),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    dissensus::tensor::reuse_freed_memory();
+    let outcome = match cli.command {
+        Command::Study(args) => study::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Corpus(CorpusCommand::Check(args)) => check::run(args),
+        Command::Capture(args) => capture::run(args),
+        Command::Gate(args) => gate::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Bench(args) => bench::run(args),
+    };
+    match outcome.and_then(|outcome| print(outcome, cli.json)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn print(outcome: Outcome, json: bool) -> anyhow::Result<()> {
+    let shown = if json { format!("{:#}", outcome.json) } else { printable(&outcome.lines.join("\n")) };
+    match writeln!(io::stdout(), "{shown}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => outcome.failure.map_or(Ok(()), Err),
+    }
+}
+
+/// Text from a table must not drive the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
+}

@@ -1,0 +1,98 @@
+//! Options that several commands share.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use dissensus::corpus::Encoding;
+use dissensus::model::{DeviceChoice, Dtype, HubOptions, Model, Placement};
+use dissensus::store::Cache;
+use dissensus::study::{Settings, Study};
+
+use crate::progress;
+
+#[derive(clap::Args)]
+pub(crate) struct CorpusOptions {
+    /// A study.toml, or a table of passages: CSV, TSV or JSON Lines with the columns question,
+    /// stance and text, and optionally id, author, work, genre and date
+    #[arg(value_name = "STUDY.toml|PASSAGES")]
+    pub input: PathBuf,
+    /// The tables' encoding, such as gbk or windows-1252 [default: utf-8]
+    #[arg(long)]
+    encoding: Option<Encoding>,
+    /// A folder that stands in for the study's pinned downloads
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// Seeds the sample, the split and the sign flips [default: the study's, or 0]
+    #[arg(long)]
+    seed: Option<u64>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ComputeOptions {
+    /// auto, cpu, cuda or cuda:N
+    #[arg(long, default_value = "auto")]
+    device: DeviceChoice,
+    /// f32 or bf16
+    #[arg(long, default_value = "f32")]
+    dtype: Dtype,
+    /// Tokens computed at once [default: 1024 on a CPU, 8192 on a GPU]
+    #[arg(long, value_name = "N")]
+    batch_tokens: Option<NonZeroUsize>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct DownloadOptions {
+    /// The model's branch, tag or commit on the Hub
+    #[arg(long)]
+    pub revision: Option<String>,
+    /// Use only models that are already downloaded
+    #[arg(long)]
+    offline: bool,
+}
+
+impl CorpusOptions {
+    /// The file's settings, overridden by the flags.
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        let mut settings = Settings::read(&self.input)?;
+        settings.corpus.encoding = self.encoding.unwrap_or(settings.corpus.encoding);
+        settings.seed = self.seed.unwrap_or(settings.seed);
+        Ok(settings)
+    }
+
+    pub(crate) fn load(&self, settings: Settings) -> Result<Study> {
+        Ok(Study::load(settings, self.data.as_deref(), &Cache::standard()?)?)
+    }
+}
+
+impl ComputeOptions {
+    pub(crate) fn placement(&self) -> Result<Placement> {
+        Ok(Placement::new(self.device, self.dtype)?)
+    }
+
+    pub(crate) fn batched(&self, model: Model) -> Model {
+        match self.batch_tokens {
+            Some(tokens) => model.with_batch_tokens(tokens.get()),
+            None => model,
+        }
+    }
+
+    pub(crate) fn open(&self, name: &str, download: DownloadOptions) -> Result<Model> {
+        let placement = self.placement()?;
+        eprintln!("Using {name} on {placement}");
+        let DownloadOptions { revision, offline } = download;
+        let hub =
+            HubOptions { revision, offline, progress: Some(progress::downloads()), ..HubOptions::default() };
+        Ok(self.batched(Model::open(name, &hub, placement)?))
+    }
+}
+
+pub(crate) fn refuse_to_overwrite<'a>(
+    output: &Path,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let Ok(target) = output.canonicalize() else { return Ok(()) };
+    let is_input = inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == target));
+    ensure!(!is_input, "{} is an input, and would be overwritten; choose another --out", output.display());
+    Ok(())
+}

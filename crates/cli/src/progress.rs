@@ -1,0 +1,48 @@
+//! Progress on standard error: a bar on a terminal, and a line now and then in a log.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use dissensus::store::DownloadProgress;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+const LOG_INTERVAL: Duration = Duration::from_secs(15);
+
+pub(crate) struct Meter {
+    bar: ProgressBar,
+    logged: Instant,
+}
+
+impl Meter {
+    pub(crate) fn new(what: String, total: u64) -> Self {
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left");
+        let bar = ProgressBar::new(total).with_message(what).with_finish(ProgressFinish::AndClear);
+        Self {
+            bar: bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar())),
+            logged: Instant::now(),
+        }
+    }
+
+    pub(crate) fn set(&mut self, done: u64) {
+        self.bar.set_position(done);
+        if self.bar.is_hidden() && self.logged.elapsed() > LOG_INTERVAL {
+            eprintln!("{}: {done} of {}", self.bar.message(), self.bar.length().unwrap_or(done));
+            self.logged = Instant::now();
+        }
+    }
+}
+
+/// Shows each download of a megabyte or more.
+pub(crate) fn downloads() -> DownloadProgress {
+    let current: Mutex<Option<Meter>> = Mutex::new(None);
+    Arc::new(move |file, received, total| {
+        let Ok(mut meter) = current.lock() else { return };
+        if received >= total || total < 1_000_000 {
+            *meter = None;
+        } else {
+            meter
+                .get_or_insert_with(|| Meter::new(format!("Downloading {file} (MB)"), total / 1_000_000))
+                .set(received / 1_000_000);
+        }
+    })
+}

@@ -1,0 +1,89 @@
+//! States written to a safetensors file as they are computed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use dissensus_model::{Captured, Model, Pool, Probe, Site};
+use dissensus_tensor::{Layout, TensorWriter};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{Error, PromptFile};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// How a prompt's tokens become rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pooling {
+    /// A row for each token, prompts end to end. The file also holds `ids` and `indptr`.
+    None,
+    /// The mean over all positions but the first and those of special tokens.
+    Mean,
+    /// The last position.
+    Last,
+}
+
+/// Writes one f32 tensor for each site, named as the site, with rows in the order of the prompts.
+/// `progress` is told how many prompts are done. Returns the number of rows.
+pub fn capture_to_file(
+    model: &Model,
+    prompts: &PromptFile,
+    sites: &[Site],
+    pooling: Pooling,
+    file: &Path,
+    mut progress: impl FnMut(usize),
+) -> Result<usize, Error> {
+    let sites: Vec<Site> = sites.iter().copied().collect::<BTreeSet<_>>().into_iter().collect();
+    let pool = |ids: &[u32]| match (pooling, model.tokenizer()) {
+        (Pooling::None, _) => Pool::Each((0..ids.len()).collect()),
+        (Pooling::Mean, Ok(tokenizer)) => Pool::Mean(tokenizer.mean_positions(ids)),
+        (Pooling::Mean, Err(_)) => Pool::Mean((1..ids.len()).collect()),
+        (Pooling::Last, _) => Pool::last(ids),
+    };
+    let probes: Vec<Probe<'_>> =
+        prompts.ids().iter().map(|ids| Probe { ids, sites: &sites, pool: pool(ids) }).collect();
+    let mut starts = vec![0];
+    probes.iter().for_each(|probe| starts.push(starts[starts.len() - 1] + probe.pool.rows()));
+    let rows = starts[probes.len()];
+
+    let layout =
+        |site: &Site| Ok(Layout::of::<f32>(site.to_string(), &[rows, model.config().width_at(*site)?]));
+    let mut layouts: Vec<Layout> = sites.iter().map(layout).collect::<Result<_, Error>>()?;
+    let mut indices: Vec<(&str, Vec<i64>)> = Vec::new();
+    if pooling == Pooling::None {
+        indices.push(("ids", prompts.ids().iter().flatten().map(|&id| id.into()).collect()));
+        indices.push(("indptr", starts.iter().map(|&start| start as i64).collect()));
+    }
+    layouts.extend(indices.iter().map(|(name, values)| Layout::of::<i64>(*name, &[values.len()])));
+    let mut writer = TensorWriter::create(file, layouts, &metadata(model, prompts, pooling)?)?;
+    indices.iter().try_for_each(|(name, values)| writer.write(name, 0, values))?;
+
+    let mut done = 0;
+    let write = |Captured { probe, site, values }: Captured<'_>| {
+        if sites.last() == Some(&site) {
+            done += 1;
+            progress(done);
+        }
+        Ok(writer.write(&site.to_string(), starts[probe], values)?)
+    };
+    model.capture(&probes, write).map_err(|error| prompts.locate(error))?;
+    writer.finish()?;
+    Ok(rows)
+}
+
+fn metadata(
+    model: &Model,
+    prompts: &PromptFile,
+    pooling: Pooling,
+) -> Result<BTreeMap<&'static str, String>, Error> {
+    let provenance = json!({
+        "software": concat!("dissensus ", env!("CARGO_PKG_VERSION")),
+        "model": model.identity()?,
+        "device": model.placement().device_name(),
+        "dtype": model.placement().dtype.to_string(),
+        "pool": pooling,
+        "ids_sha256": dissensus_store::sha256(json!(prompts.ids()).to_string().as_bytes()),
+    });
+    Ok([("format_version", FORMAT_VERSION.to_string()), ("provenance", provenance.to_string())].into())
+}

@@ -1,0 +1,42 @@
+//! Measures whether a language model holds what authors argued apart from how they wrote.
+//!
+//! This crate re-exports the others, and joins the model to the study with [`ModelSource`].
+//!
+//! ```no_run
+//! use dissensus::model::{HubOptions, Model, Placement};
+//! use dissensus::study::{Settings, Study};
+//!
+//! let cache = dissensus::store::Cache::standard()?;
+//! let study = Study::load(Settings::read("passages.csv".as_ref())?, None, &cache)?;
+//! let model = Model::open(&study.settings().model, &HubOptions::default(), Placement::CPU)?;
+//! let findings = study.run(&dissensus::ModelSource::new(&model)?, &cache, |_progress| {})?;
+//! dissensus::report::write(&findings, "out".as_ref())?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A package that builds an executable on this crate needs a two-line `build.rs`: see `dissensus-build`.
+
+mod capture;
+mod error;
+mod prompts;
+mod self_check;
+mod source;
+mod states;
+mod throughput;
+mod windows;
+
+pub use capture::{Pooling, capture_to_file};
+pub use dissensus_corpus as corpus;
+pub use dissensus_model as model;
+pub use dissensus_report as report;
+pub use dissensus_stats as stats;
+pub use dissensus_store as store;
+pub use dissensus_study as study;
+pub use dissensus_tensor as tensor;
+pub use dissensus_tensor::tch;
+pub use error::Error;
+pub use prompts::PromptFile;
+pub use self_check::{Check, self_check};
+pub use source::ModelSource;
+pub use states::{NamedEstimate, compare_states_in};
+pub use throughput::{Throughput, Workload};

@@ -1,0 +1,83 @@
+//! Files of prompts: JSON Lines of text, conversations or token ids.
+
+use std::path::{Path, PathBuf};
+
+use dissensus_corpus::{Encoding, Place};
+use dissensus_model::{ChatOptions, Message, Model};
+use serde::Deserialize;
+
+use crate::Error;
+
+/// Tokenised prompts, which remember their lines for messages.
+#[derive(Debug, Clone)]
+pub struct PromptFile {
+    file: PathBuf,
+    lines: Vec<usize>,
+    ids: Vec<Vec<u32>>,
+}
+
+/// Other keys, such as a label of the user's, are left alone.
+#[derive(Deserialize)]
+struct Line {
+    text: Option<String>,
+    messages: Option<Vec<Message>>,
+    ids: Option<Vec<u32>>,
+    thinking: Option<bool>,
+}
+
+impl PromptFile {
+    /// Reads one prompt a line: `{"text": …}`, tokenised as the tokenizer does by default;
+    /// `{"messages": […]}`, put through the chat template, with `"thinking"` if it offers that
+    /// choice; or `{"ids": […]}`.
+    pub fn read(file: &Path, encoding: Encoding, model: &Model) -> Result<Self, Error> {
+        let mut prompts = Self { file: file.to_owned(), lines: Vec::new(), ids: Vec::new() };
+        for (line, content) in
+            (1..).zip(encoding.read(file)?.lines()).filter(|(_, content)| !content.trim().is_empty())
+        {
+            let at = || Place::Line(file.to_owned(), line);
+            let refuse = |problem: &str| Error::BadPrompt {
+                at: at(),
+                problem: problem.replace(" at line 1 column", " at column"),
+            };
+            let parsed: Line = serde_json::from_str(content).map_err(|error| refuse(&error.to_string()))?;
+            let ids = match (parsed.text, parsed.messages, parsed.ids) {
+                (Some(text), None, None) => {
+                    model.tokenizer().and_then(|tokenizer| Ok(tokenizer.encode(&text)?.ids))
+                }
+                (None, Some(messages), None) => {
+                    let options = ChatOptions { thinking: parsed.thinking };
+                    model.tokenizer().and_then(|tokenizer| Ok(tokenizer.encode_chat(&messages, options)?.ids))
+                }
+                (None, None, Some(ids)) => Ok(ids),
+                (None, None, None) => return Err(refuse("there is no prompt")),
+                _ => return Err(refuse("there is more than one prompt")),
+            };
+            prompts.ids.push(ids.map_err(|source| Error::Prompt { at: at(), source: Box::new(source) })?);
+            prompts.lines.push(line);
+        }
+        if prompts.ids.is_empty() {
+            Err(Error::Empty { file: file.to_owned(), what: "prompts" })
+        } else {
+            Ok(prompts)
+        }
+    }
+
+    /// Each prompt's tokens.
+    pub fn ids(&self) -> &[Vec<u32>] {
+        &self.ids
+    }
+
+    /// Adds the line to an error about one of these prompts.
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        match error {
+            Error::Model(source) => match source.prompt() {
+                Some(prompt) => Error::Prompt {
+                    at: Place::Line(self.file.clone(), self.lines[prompt]),
+                    source: Box::new(source),
+                },
+                None => Error::Model(source),
+            },
+            other => other,
+        }
+    }
+}

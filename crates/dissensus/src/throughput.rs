@@ -1,0 +1,109 @@
+//! Times a model on made-up prompts, beside the rate of bare matrix products on the same device.
+
+use std::time::Instant;
+
+use dissensus_model::{Model, Point, Pool, Probe, Site};
+use dissensus_tensor::linear;
+use dissensus_tensor::tch::Tensor;
+use serde::Serialize;
+
+use crate::Error;
+
+const REPEATS: usize = 3;
+
+/// A kind of work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Workload {
+    /// Prompts of 128 tokens with nothing in common, each pooled to its mean.
+    Text,
+    /// A study's chat readings: 26 tokens common to all, 24 common to a passage's two prompts, and
+    /// 22 of each prompt's own, of which the last is kept.
+    Readings,
+}
+
+/// The best of three timed passes, after one that loads the weights.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Throughput {
+    /// What was timed.
+    pub workload: Workload,
+    /// The tokens in the prompts.
+    pub tokens: usize,
+    /// Those computed, with each shared prefix once in a batch.
+    pub tokens_computed: usize,
+    /// The time of one pass.
+    pub seconds: f64,
+    /// `tokens` over `seconds`.
+    pub tokens_per_second: f64,
+    /// The rate of bare products of a batch with a square matrix as wide as the model.
+    pub product_gflops: f64,
+    /// The time that the computed tokens' products would take at that rate, over `seconds`.
+    pub share_of_product_rate: f64,
+}
+
+impl Throughput {
+    /// Times about `tokens` tokens through the first `blocks` blocks, keeping each block's output.
+    pub fn measure(model: &Model, workload: Workload, tokens: usize, blocks: usize) -> Result<Self, Error> {
+        let prompts = workload.prompts(tokens, model.config().vocabulary());
+        let sites: Vec<Site> = (0..blocks).map(|block| Site::Block(block, Point::ResidPost)).collect();
+        let pool = |ids: &[u32]| {
+            if workload == Workload::Text { Pool::Mean((1..ids.len()).collect()) } else { Pool::last(ids) }
+        };
+        let probes: Vec<Probe<'_>> =
+            prompts.iter().map(|ids| Probe { ids, sites: &sites, pool: pool(ids) }).collect();
+        let seconds = best_time(|| model.capture(&probes, |_| Ok(())))?;
+
+        let (tokens, tokens_computed) = (prompts.iter().map(Vec::len).sum(), model.tokens_computed(&probes)?);
+        let product_gflops = product_gflops(model)?;
+        let gflop = 2e-9 * (tokens_computed * blocks) as f64 * model.config().weights_per_block() as f64;
+        let (tokens_per_second, share_of_product_rate) =
+            (tokens as f64 / seconds, gflop / product_gflops / seconds);
+        Ok(Self {
+            workload,
+            tokens,
+            tokens_computed,
+            seconds,
+            tokens_per_second,
+            product_gflops,
+            share_of_product_rate,
+        })
+    }
+}
+
+impl Workload {
+    fn prompts(self, tokens: usize, vocabulary: usize) -> Vec<Vec<u32>> {
+        // Runs with different labels differ from their first token on.
+        let run = |label: usize, length: usize| {
+            (0..length).map(move |at| ((label + 7_919 * at) % vocabulary) as u32)
+        };
+        match self {
+            Self::Text => (0..tokens.div_ceil(128)).map(|n| run(n, 128).collect()).collect(),
+            Self::Readings => (0..tokens.div_ceil(72))
+                .map(|n| run(0, 26).chain(run(n / 2, 24)).chain(run(n, 22)).collect())
+                .collect(),
+        }
+    }
+}
+
+fn product_gflops(model: &Model) -> Result<f64, Error> {
+    const PRODUCTS: usize = 10;
+    let (placement, rows, width) = (model.placement(), model.batch_tokens(), model.config().width());
+    // Not constants, on which a GPU draws less power and so clocks higher.
+    let matrix =
+        |rows: usize| Tensor::f_randn([rows as i64, width as i64], (placement.kind(), placement.device));
+    let (x, weight) = (matrix(rows)?, matrix(width)?);
+    let seconds = best_time(|| {
+        (0..PRODUCTS).try_for_each(|_| linear(&x, &weight, None).map(drop))?;
+        placement.synchronize();
+        Ok(())
+    })?;
+    Ok(2e-9 * (PRODUCTS * rows * width * width) as f64 / seconds)
+}
+
+fn best_time(mut work: impl FnMut() -> Result<(), Error>) -> Result<f64, Error> {
+    work()?;
+    (0..REPEATS).try_fold(f64::INFINITY, |best, _| {
+        let start = Instant::now();
+        work().map(|()| best.min(start.elapsed().as_secs_f64()))
+    })
+}

@@ -1,0 +1,48 @@
+//! Reads a text longer than the model's context in overlapping windows.
+
+/// One pass over part of a text.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Window {
+    pub ids: Vec<u32>,
+    /// Where the wanted tokens that this window serves lie in it.
+    pub positions: Vec<usize>,
+}
+
+/// The windows that serve `wanted`, ascending positions in `ids`. The first `lead` tokens, which the
+/// tokenizer added, open every window.
+///
+/// Windows advance by half their length from the start of the text, and a token is read in the first
+/// that holds it. So it has at least half a window before it, and passages from one work share windows.
+pub(crate) fn windows(ids: &[u32], lead: usize, wanted: &[usize], context: usize) -> Vec<Window> {
+    let length = context.saturating_sub(lead).max(2);
+    let stride = length / 2;
+    let shift_for =
+        |position: usize| position.checked_sub(lead + length).map_or(0, |past| (past / stride + 1) * stride);
+    let window = |served: &[usize]| {
+        let shift = shift_for(served[0]);
+        Window {
+            ids: [&ids[..lead], &ids[lead + shift..=served[served.len() - 1]]].concat(),
+            positions: served.iter().map(|position| position - shift).collect(),
+        }
+    };
+    wanted.chunk_by(|&a, &b| shift_for(a) == shift_for(b)).map(window).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_token_is_read_once_with_half_a_window_before_it() {
+        for (lead, context, length) in [(0, 8, 8), (0, 8, 9), (1, 8, 40), (0, 7, 40), (2, 9, 23)] {
+            let (ids, wanted): (Vec<u32>, Vec<usize>) = ((0..length as u32).collect(), (3..length).collect());
+            let windows = windows(&ids, lead, &wanted, context);
+            let read: Vec<u32> =
+                windows.iter().flat_map(|w| w.positions.iter().map(|&at| w.ids[at])).collect();
+            assert_eq!(read, ids[3..]);
+            assert_eq!(windows.len() == 1, length <= context);
+            assert!(windows.iter().all(|w| w.ids.len() <= context && w.ids[..lead] == ids[..lead]));
+            assert!(windows[1..].iter().all(|w| w.positions[0] >= context / 2));
+        }
+    }
+}
