@@ -1,0 +1,111 @@
+//! Reading states from SmolLM2-135M, beside Transformers and TransformerLens.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use dissensus::ModelSource;
+use dissensus::corpus::{Language, Passage, Sample};
+use dissensus::model::{ChatOptions, HubOptions, Message, Model, Placement, Point, Pool, Probe, Site};
+use dissensus::store::Cache;
+use dissensus::study::{Input, Prompts, Reading, Settings, StateSource, Study};
+use serde_json::{Value, json};
+
+use crate::{Peers, best_of, disagreement};
+
+const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+const LAST_BLOCK: usize = 20;
+/// Prompts of equal length, so that the peers pad nothing.
+const TEXT: (usize, usize) = (64, 128);
+const RUNS: usize = 3;
+
+pub(crate) fn run(peers: &Peers, data: Option<&Path>) -> Result<()> {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/argkp/study.toml");
+    let study = Study::load(
+        Settings { sample: Sample::default(), ..Settings::read(&file)? },
+        data,
+        &Cache::standard()?,
+    )?;
+    let model = Model::open(MODEL, &HubOptions::default(), Placement::CPU)?;
+    chat(peers, &model, study.corpus().passages())?;
+    text(peers, &model, study.corpus().passages())
+}
+
+fn sites() -> Vec<Site> {
+    (0..=LAST_BLOCK).map(|block| Site::Block(block, Point::ResidPost)).collect()
+}
+
+/// By the path that a study takes, from text to states.
+fn chat(peers: &Peers, model: &Model, passages: &[Passage]) -> Result<()> {
+    let (prompts, source) = (Prompts::standard(Language::English), ModelSource::new(model)?);
+    let both = |passage| [Reading::Asked, Reading::Claim].map(|reading| prompts.input(reading, passage));
+    let inputs: Vec<Input<'_>> = passages[..1_400].iter().step_by(15).flat_map(both).collect();
+    let layers: Vec<usize> = (0..=LAST_BLOCK).collect();
+    let read = |inputs| source.read(inputs, &layers).map_err(|error| anyhow!(error.cause));
+    read(&inputs[..8])?;
+    let (seconds, readouts) = best_of(RUNS, || read(&inputs))?;
+    let states: Vec<f64> =
+        readouts.iter().flat_map(|readout| readout.states.row(LAST_BLOCK)).map(|&x| x.into()).collect();
+
+    let message = |input: &Input<'_>| {
+        if let Input::Chat { message, .. } = input { Some(message.clone()) } else { None }
+    };
+    let messages: Vec<String> = inputs.iter().filter_map(message).collect();
+    let encode =
+        |message| Ok(model.tokenizer()?.encode_chat(&[Message::user(message)], ChatOptions::default())?.ids);
+    let (ids, sites): (Vec<Vec<u32>>, _) = (messages.iter().map(encode).collect::<Result<_>>()?, sites());
+    let probes: Vec<Probe<'_>> =
+        ids.iter().map(|ids| Probe { ids, sites: &sites, pool: Pool::last(ids) }).collect();
+    println!("\nasked and claim: {}", describe(model, &probes)?);
+    compare(peers, json!({"messages": messages, "pool": "last"}), seconds, &states)
+}
+
+fn text(peers: &Peers, model: &Model, passages: &[Passage]) -> Result<()> {
+    let joined: Vec<&str> = passages.iter().step_by(10).map(|passage| passage.text.as_str()).collect();
+    let tokens = model.tokenizer()?.encode(&joined.join(" "))?.ids;
+    let (ids, sites): (Vec<&[u32]>, _) = (tokens.chunks_exact(TEXT.1).take(TEXT.0).collect(), sites());
+    ensure!(ids.len() == TEXT.0, "too little text");
+    let probes: Vec<Probe<'_>> =
+        ids.iter().map(|ids| Probe { ids, sites: &sites, pool: Pool::Mean((1..TEXT.1).collect()) }).collect();
+    let (seconds, states) = best_of(RUNS, || {
+        let mut states = vec![Vec::new(); probes.len()];
+        model.capture(&probes, |rows| {
+            states[rows.probe] = rows.values.to_vec();
+            anyhow::Ok(())
+        })?;
+        Ok(states)
+    })?;
+    println!("\nText with no shared prefixes: {}", describe(model, &probes)?);
+    compare(
+        peers,
+        json!({"ids": ids, "pool": "mean"}),
+        seconds,
+        &states.concat().into_iter().map(f64::from).collect::<Vec<_>>(),
+    )
+}
+
+fn describe(model: &Model, probes: &[Probe<'_>]) -> Result<String> {
+    let tokens: usize = probes.iter().map(|probe| probe.ids.len()).sum();
+    Ok(format!(
+        "{} prompts, {tokens} tokens, {} computed, to block {LAST_BLOCK}",
+        probes.len(),
+        model.tokens_computed(probes)?
+    ))
+}
+
+fn compare(peers: &Peers, mut work: Value, ours: f64, states: &[f64]) -> Result<()> {
+    (work["model"], work["last_block"], work["runs"]) = (json!(MODEL), json!(LAST_BLOCK), json!(RUNS));
+    let file = peers.folder.join("readings.json");
+    std::fs::write(&file, work.to_string())?;
+    println!("  {:<16} {ours:>6.2} s", "dissensus");
+    for peer in ["Transformers", "TransformerLens"] {
+        let result = peers.ask("readings.py", &file, &[peer])?;
+        let (seconds, error) =
+            (result["seconds"].as_f64().context("no time")?, disagreement(states, &result["states"])?);
+        println!(
+            "  {peer:<16} {seconds:>6.2} s at batch size {}: {:.2} times; states differ by {error:.0e}",
+            result["batch"],
+            seconds / ours
+        );
+    }
+    Ok(())
+}

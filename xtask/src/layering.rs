@@ -1,0 +1,27 @@
+//! Checks what each crate may know, as `docs/architecture.md` states it.
+
+use crate::Result;
+use crate::shell::{Run, cargo};
+
+const FORBIDDEN: [(&str, &[&str]); 7] = [
+    ("dissensus-corpus", &["tch", "dissensus-store"]),
+    ("dissensus-stats", &["tch", "dissensus-corpus", "dissensus-store"]),
+    ("dissensus-store", &["tch", "dissensus-corpus"]),
+    ("dissensus-study", &["tch", "minijinja"]),
+    ("dissensus-report", &["tch"]),
+    ("dissensus-tensor", &["tokenizers"]),
+    ("dissensus-model", &["dissensus-corpus", "dissensus-stats"]),
+];
+
+pub(crate) fn check() -> Result {
+    for (package, forbidden) in FORBIDDEN {
+        let tree =
+            cargo(&format!("tree --locked --edges normal --prefix none --package {package}")).read()?;
+        if let Some(name) =
+            tree.lines().filter_map(|line| line.split(' ').next()).find(|name| forbidden.contains(name))
+        {
+            return Err(format!("{package} must not depend on {name}").into());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! `cargo xtask`: gets libtorch, then builds, tests and measures. It needs no libtorch itself.
+#![allow(clippy::print_stdout, clippy::print_stderr, reason = "a command")]
+
+mod layering;
+mod libtorch;
+mod python;
+mod shell;
+mod tasks;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "\
+usage: cargo xtask TASK [--data DIR]
+
+  demo                   run the bundled study, and print the report's path
+  test                   run the tests; with --data, also those that need real data, real models,
+                         Chromium and statsmodels
+  build                  leave target/release/dissensus
+  setup                  only get libtorch, so that plain cargo works
+  lint                   rustfmt, clippy, rustdoc, ruff, mypy and the crates' layering
+  bench                  time dissensus beside Transformers, TransformerLens and NumPy
+  reproduce argkp        the ArgKP study of docs/results.md
+  reproduce simulations  the error rates of docs/method.md
+  verify                 the checks that are too slow for CI
+
+--data DIR names a folder that stands in for the pinned downloads.";
+
+fn main() -> ExitCode {
+    match run(std::env::args().skip(1).collect()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(mut arguments: Vec<String>) -> Result {
+    let mut data = None;
+    if let Some(at) = arguments.iter().position(|argument| argument == "--data") {
+        let folder = arguments.get(at + 1).ok_or("--data needs a folder")?;
+        data =
+            Some(PathBuf::from(folder).canonicalize().map_err(|error| format!("--data {folder}: {error}"))?);
+        arguments.drain(at..=at + 1);
+    }
+    let data = data.as_deref();
+    let task: &dyn Fn() -> Result = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["setup"] => &|| Ok(()),
+        ["build"] => &|| tasks::build().map(|binary| println!("{}", binary.display())),
+        ["demo"] => &|| tasks::study("crates/cli/assets/demo/study.toml", "demo", None),
+        ["test"] => &|| tasks::test(data),
+        ["lint"] => &tasks::lint,
+        ["bench"] => &|| tasks::bench(data),
+        ["reproduce", "argkp"] => &|| tasks::study("fixtures/argkp/study.toml", "argkp", data),
+        ["reproduce", "simulations"] => &tasks::simulations,
+        ["verify"] => &tasks::verify,
+        [] | ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            return Ok(());
+        }
+        _ => return Err(format!("unknown task {:?}\n\n{USAGE}", arguments.join(" ")).into()),
+    };
+    libtorch::provide()?;
+    task()
+}

@@ -1,0 +1,52 @@
+//! A lasting Python environment, which holds the PyTorch wheel, the linters and the peers.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use dissensus_build::LIBTORCH_VERSION;
+
+use crate::Result;
+use crate::shell::{Run, command};
+
+pub(crate) const LINTERS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0"];
+pub(crate) const REFIT: &[&str] = &["statsmodels==0.15.0"];
+const PEERS: &[&str] = &["transformers==5.23.0", "transformer-lens==4.5.0"];
+
+/// The environment's Python, with the PyTorch wheel that tch needs.
+pub(crate) fn with_torch() -> Result<PathBuf> {
+    with(&[&format!("torch=={LIBTORCH_VERSION}")])
+}
+
+pub(crate) fn with_peers() -> Result<PathBuf> {
+    // Torch is named again so that no peer brings another version.
+    with(&[&[format!("torch=={LIBTORCH_VERSION}").as_str()], PEERS].concat())
+}
+
+/// The environment's Python, with these packages installed.
+pub(crate) fn with(packages: &[&str]) -> Result<PathBuf> {
+    let cache = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).ok_or("there is no home folder")?;
+    // Not inside the stage cache, which users may delete: the binary loads libtorch from here.
+    let folder = cache.join("dissensus-libtorch").join(LIBTORCH_VERSION);
+    fs::create_dir_all(&folder)?;
+    let lock = fs::File::create(folder.join("lock"))?;
+    lock.lock()?;
+
+    let python = folder.join("bin/python");
+    // Written last, so that an interrupted install is never taken for a finished one.
+    let receipt = folder.join(format!("installed {}", packages.join(" ")));
+    if !(receipt.exists() && python.exists()) {
+        eprintln!("Installing {} into {}", packages.join(", "), folder.display());
+        create(&folder)?;
+        command(&python).args(["-m", "pip", "install", "--quiet"]).args(packages).run()?;
+        fs::write(receipt, "")?;
+    }
+    Ok(python)
+}
+
+fn create(folder: &Path) -> Result {
+    let created = command("python3").args(["-m", "venv"]).arg(folder).run();
+    Ok(created.map_err(|error| {
+        format!("{error}; Python 3.10 or later is needed, with venv (Debian: python3-venv)")
+    })?)
+}

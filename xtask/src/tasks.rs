@@ -1,0 +1,64 @@
+//! The tasks. Each builds the whole workspace in the release profile, so that all share one build.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::shell::{Run, binaries, cargo, command, root, scratch};
+use crate::{Result, layering, python};
+
+const TEST: &str = "test --release --locked --workspace";
+
+pub(crate) fn build() -> Result<PathBuf> {
+    cargo("build --release --locked --workspace").run()?;
+    Ok(binaries()?.join("dissensus"))
+}
+
+pub(crate) fn study(settings: &str, name: &str, data: Option<&Path>) -> Result {
+    let mut study = command(build()?);
+    study.args(["study", settings, "--out"]).arg(scratch(name)?);
+    study.args(data.iter().flat_map(|data| [Path::new("--data"), data])).run()
+}
+
+pub(crate) fn test(data: Option<&Path>) -> Result {
+    let mut test = cargo(TEST);
+    // Tests run side by side, and libtorch's idle threads would spin on the cores that others need.
+    test.env("OMP_WAIT_POLICY", "passive").arg("--no-fail-fast");
+    if let Some(data) = data {
+        test.env("DISSENSUS_DATA", data).env("DISSENSUS_PYTHON", python::with(python::REFIT)?);
+        test.args(["--", "--include-ignored"]);
+    }
+    test.run()
+}
+
+pub(crate) fn lint() -> Result {
+    cargo("fmt --all --check").run()?;
+    layering::check()?;
+    let python = python::with(python::LINTERS)?;
+    for tool in ["ruff check", "ruff format --check", "mypy"] {
+        command(&python).arg("-m").args(tool.split(' ')).run()?;
+    }
+    cargo("clippy --release --locked --workspace --all-targets -- -D warnings").run()?;
+    cargo("doc --release --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()
+}
+
+pub(crate) fn bench(data: Option<&Path>) -> Result {
+    let python = python::with_peers()?;
+    command(build()?.with_file_name("side-by-side")).arg(python).arg(scratch("bench")?).args(data).run()
+}
+
+pub(crate) fn simulations() -> Result {
+    cargo(&format!("{TEST} --test stats simulation -- --nocapture --test-threads 1")).run()
+}
+
+/// Makes the oracle's values afresh with Transformers and tests against those, then checks the
+/// builds without the network and without libtorch.
+pub(crate) fn verify() -> Result {
+    let (python, fixtures) = (python::with_peers()?, scratch("verify")?);
+    fs::create_dir_all(&fixtures)?;
+    for script in ["tiny_models.py", "tiny_chat.py", "real_models.py"] {
+        command(&python).arg(root().join("fixtures/oracle").join(script)).arg(&fixtures).run()?;
+    }
+    let mut test = cargo(&format!("{TEST} --test model -- --include-ignored --nocapture --test-threads 1"));
+    test.env("DISSENSUS_FIXTURES", fixtures).run()?;
+    cargo("clippy --release --locked --package dissensus --no-default-features --features doc-only -- -D warnings").run()
+}
