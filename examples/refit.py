@@ -10,7 +10,8 @@ from pathlib import Path
 import pandas as pd
 import statsmodels.formula.api as smf
 
-CONTROLS = "C(question) + characters + words + word_pairs + embeddings + length_gap + length_mean"
+WORDING = "characters + words + words_once + rare_words + word_pairs + words_with_question + embeddings"
+CONTROLS = f"C(question) + length_gap + length_mean + {WORDING}"
 
 
 def refit(pairs: pd.DataFrame, gap: str, by_author: bool) -> float:

@@ -20,6 +20,10 @@ pub struct WordingGap {
     pub characters: f64,
     /// Between their counts of words.
     pub words: f64,
+    /// The same with each word counted once.
+    pub words_once: f64,
+    /// The same with each word weighted by its rarity among all the texts (tf-idf).
+    pub rare_words: f64,
     /// Between their counts of adjacent words.
     pub word_pairs: f64,
     /// The absolute difference of the logarithms of their lengths in characters.
@@ -32,6 +36,8 @@ pub struct WordingGap {
 struct Counted {
     characters: Counts,
     words: Counts,
+    words_once: Counts,
+    rare_words: Counts,
     word_pairs: Counts,
     log_length: f64,
 }
@@ -44,20 +50,35 @@ impl Wording {
     /// Counts each text.
     pub fn of<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
         let (mut words_seen, mut pairs_seen) = (HashMap::new(), HashMap::new());
-        let count = |text: &str| {
-            let lower = text.to_lowercase();
-            let words: Vec<usize> =
-                lower.unicode_words().map(|word| number(&mut words_seen, word.to_owned())).collect();
+        let texts: Vec<&str> = texts.into_iter().collect();
+        let mut number_words = |text: &&str| -> Vec<usize> {
+            text.unicode_words().map(|word| number(&mut words_seen, word.to_lowercase())).collect()
+        };
+        let words: Vec<Vec<usize>> = texts.iter().map(&mut number_words).collect();
+        let mut holders = vec![0.0; words_seen.len()];
+        words
+            .iter()
+            .flat_map(|words| tally(words.iter().copied()))
+            .for_each(|(word, _)| holders[word] += 1.0);
+        let rarity = |word: usize| ((texts.len() + 1) as f64 / holders[word]).ln();
+
+        let count = |(text, words): (&&str, &Vec<usize>)| {
+            let characters = text.chars().filter(|c| !c.is_whitespace()).flat_map(char::to_lowercase);
+            let counts = tally(words.iter().copied());
             Counted {
-                characters: Counts::of(lower.chars().filter(|c| !c.is_whitespace()).map(|c| c as usize)),
-                word_pairs: Counts::of(
-                    words.windows(2).map(|pair| number(&mut pairs_seen, (pair[0], pair[1]))),
+                characters: Counts::of(tally(characters.map(|c| c as usize))),
+                words_once: Counts::of(counts.iter().map(|&(word, _)| (word, 1.0)).collect()),
+                rare_words: Counts::of(
+                    counts.iter().map(|&(word, count)| (word, count * rarity(word))).collect(),
                 ),
-                words: Counts::of(words.into_iter()),
+                words: Counts::of(counts),
+                word_pairs: Counts::of(tally(
+                    words.windows(2).map(|pair| number(&mut pairs_seen, (pair[0], pair[1]))),
+                )),
                 log_length: (text.chars().count().max(1) as f64).ln(),
             }
         };
-        Self { texts: texts.into_iter().map(count).collect() }
+        Self { texts: texts.iter().zip(&words).map(count).collect() }
     }
 
     /// The gap between two of the texts.
@@ -69,6 +90,8 @@ impl Wording {
         WordingGap {
             characters: a.characters.distance(&b.characters),
             words: a.words.distance(&b.words),
+            words_once: a.words_once.distance(&b.words_once),
+            rare_words: a.rare_words.distance(&b.rare_words),
             word_pairs: a.word_pairs.distance(&b.word_pairs),
             length_gap: (a.log_length - b.log_length).abs(),
             length_mean: (a.log_length + b.log_length) / 2.0,
@@ -81,13 +104,17 @@ fn number<T: Hash + Eq>(seen: &mut HashMap<T, usize>, item: T) -> usize {
     *seen.entry(item).or_insert(next)
 }
 
+/// Each distinct item with its count, in order.
+fn tally(items: impl Iterator<Item = usize>) -> Vec<(usize, f64)> {
+    let mut items: Vec<usize> = items.collect();
+    items.sort_unstable();
+    items.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as f64)).collect()
+}
+
 impl Counts {
-    fn of(items: impl Iterator<Item = usize>) -> Self {
-        let mut items: Vec<usize> = items.collect();
-        items.sort_unstable();
-        let runs = || items.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as f64));
-        let norm = runs().map(|(_, count)| count * count).sum::<f64>().sqrt();
-        Self(runs().map(|(item, count)| (item, count / norm)).collect())
+    fn of(counts: Vec<(usize, f64)>) -> Self {
+        let norm = counts.iter().map(|(_, count)| count * count).sum::<f64>().sqrt();
+        Self(counts.into_iter().map(|(item, count)| (item, count / norm)).collect())
     }
 
     fn distance(&self, other: &Self) -> f64 {
@@ -112,6 +139,9 @@ mod tests {
     fn distances_match_a_worked_example() {
         let gap = Wording::of(["We should not", "we should, we should"]).gap([0, 1]);
         assert!((gap.words - (1.0 - 4.0 / (3.0_f64 * 8.0).sqrt())).abs() < 1e-12);
+        assert!((gap.words_once - (1.0 - 2.0 / 6.0_f64.sqrt())).abs() < 1e-12);
+        let (common, rare) = (1.5_f64.ln(), 3.0_f64.ln());
+        assert!((gap.rare_words - (1.0 - 1.0 / (1.0 + (rare / common).powi(2) / 2.0).sqrt())).abs() < 1e-12);
         assert!((gap.word_pairs - (1.0 - 2.0 / (2.0_f64 * 5.0).sqrt())).abs() < 1e-12);
         assert!((gap.length_gap - (20.0_f64 / 13.0).ln()).abs() < 1e-12);
     }

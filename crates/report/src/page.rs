@@ -16,7 +16,7 @@ pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, m
     environment
         .add_filter("fixed", |number: f64| format!("{number:.2}").replace("-0.00", "0.00").replace('-', "−"));
     environment.add_filter("small", |number: f64| {
-        if number >= 0.001 { format!("{number:.4}") } else { format!("{number:.2e}") }
+        if number >= 0.0001 { format!("{number:.4}") } else { format!("{number:.2e}") }
     });
     environment.add_filter("p", |p: f64| prose::p_value(p).trim_start_matches(['p', ' ', '=']).to_owned());
     environment.add_filter("share", |share: f64| format!("{:.0}%", 100.0 * share));

@@ -16,7 +16,7 @@ pub fn headline(results: &Results) -> String {
     let first = results.dense.gate.iter().filter(|row| row.passes).map(|row| row.layer).min();
     if let Some(first) = first {
         format!(
-            "Yes: the model holds what the authors argued apart from {apart_from}. This shows in {}, first at block {first} of 0 to {}.",
+            "Yes: the model holds what the authors argued apart from {apart_from}. This shows in {}, first at block {first} (its blocks run from 0 to {}).",
             readings(&with(Verdict::Passed)),
             results.provenance.model.blocks - 1
         )
@@ -109,7 +109,7 @@ pub(crate) fn methods(results: &Results) -> String {
          cosine distance of their states at the output of each of {} blocks. They formed {} pairs that agree and {} that disagree. \
          {matching} Pairs that join the same two works shared one unit of weight. We regressed each gap on whether the pair \
          disagrees, with {authors}, the difference and mean of log lengths, and the distances of character, word and word-pair \
-         counts and of mean input embeddings. The effect is the coefficient over the standard deviation of the gap that the \
+         counts (words also weighted by tf-idf, and counted once, with and without the question’s) and of mean input embeddings. The effect is the coefficient over the standard deviation of the gap that the \
          controls leave. We tested it one-sided at {} by flipping the signs of the questions’ summed scores ({} random flips, or \
          all if there are fewer; each flipped sum rescaled to the observed one’s null variance), corrected over blocks and \
          readings by the maximum statistic, and found {}% intervals for each block by inverting the test. A reading passed \
@@ -138,7 +138,10 @@ pub(crate) fn control_label(name: &str) -> &str {
         "length_gap" => "Difference in length",
         "length_mean" => "Mean length",
         "words" => "Distance in words used",
+        "words_once" => "The same, each word counted once",
+        "rare_words" => "The same, rare words weighing more",
         "word_pairs" => "Distance in word pairs used",
+        "words_with_question" => "Distance in words, with the question’s",
         "embeddings" => "Distance in input embeddings",
         other => other,
     }

@@ -30,13 +30,21 @@ impl Pairs {
             values: gaps.iter().map(value).collect(),
             match_on,
         };
-        let covariates = vec![
+        let mut covariates = vec![
             covariate("characters", true, |gap| gap.characters),
             covariate("length_gap", true, |gap| gap.length_gap),
             covariate("length_mean", false, |gap| gap.length_mean),
             covariate("words", false, |gap| gap.words),
+            covariate("words_once", false, |gap| gap.words_once),
+            covariate("rare_words", false, |gap| gap.rare_words),
             covariate("word_pairs", false, |gap| gap.word_pairs),
         ];
+        // A chat reading sees the question's words too, which hides how far a passage only echoes them.
+        let prompts: Vec<String> =
+            corpus.passages().iter().map(|p| format!("{}\n{}", p.text, p.question)).collect();
+        let wording = Wording::of(prompts.iter().map(String::as_str));
+        let values = pairs.par_iter().map(|pair| wording.gap(pair.passages).words_once).collect();
+        covariates.push(Covariate { name: "words_with_question".into(), values, match_on: false });
         Ok(Self { facts: facts.collect(), pairs, covariates })
     }
 

@@ -1,0 +1,43 @@
+//! Whole studies, on stand-in models whose answer is known.
+#![allow(clippy::unwrap_used, reason = "test helpers")]
+
+mod real_data;
+mod runs;
+mod settings;
+mod stand_in;
+
+use dissensus_corpus::{Corpus, Passage};
+use dissensus_store::Cache;
+use dissensus_study::{Findings, StateSource, Study};
+
+const VOICES: [&str; 4] = ["clerk", "poet", "sailor", "blogger"];
+
+/// Each voice writes twice on each question, and every pairing both agrees and disagrees.
+fn passages(questions: usize) -> Vec<Passage> {
+    let passage = |n: usize| {
+        let (question, voice) = (n / 8, n % 4);
+        let words: Vec<String> =
+            (0..8 + n * n % 7).map(|word| format!("w{}", (n * 31 + word * word * 17) % 53)).collect();
+        Passage {
+            author: Some(VOICES[voice].into()),
+            stance: Some(
+                if (voice == 0 || voice == 1 + question % 3) == (question % 2 == 0) { "yes" } else { "no" }
+                    .into(),
+            ),
+            ..Passage::new(
+                format!("p{n}"),
+                format!("Question {question}?"),
+                format!("#{n}# {}", words.join(" ")),
+            )
+        }
+    };
+    (0..8 * questions).map(passage).collect()
+}
+
+fn study(passages: Vec<Passage>, settings: dissensus_study::Settings) -> Study {
+    Study::new(Corpus::new(passages).unwrap(), settings).unwrap()
+}
+
+fn run_afresh(study: &Study, source: &dyn StateSource) -> Findings {
+    study.run(source, &Cache::at(tempfile::tempdir().unwrap().path()), |_| {}).unwrap()
+}
