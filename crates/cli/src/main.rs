@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{Outcome, bench, capture, check, doctor, gate, init, study};
+use crate::commands::{Outcome, bench, capture, check, dict, doctor, gate, init, study};
 
 /// Measures whether a language model holds what authors argued apart from how they wrote.
 #[derive(Parser)]
@@ -36,6 +36,9 @@ enum Command {
     Capture(capture::Args),
     /// Run the comparison on states from anywhere
     Gate(gate::Args),
+    /// Use or train transcoders and sparse autoencoders
+    #[command(subcommand)]
+    Dict(dict::Command),
     /// Show the set-up, and check a device against the CPU
     Doctor(doctor::Args),
     /// Time random weights at a published model's true shape
@@ -57,6 +60,7 @@ fn main() -> ExitCode {
         Command::Corpus(CorpusCommand::Check(args)) => check::run(args),
         Command::Capture(args) => capture::run(args),
         Command::Gate(args) => gate::run(args),
+        Command::Dict(command) => dict::run(command),
         Command::Doctor(args) => doctor::run(args),
         Command::Bench(args) => bench::run(args),
     };

@@ -46,9 +46,9 @@ pub(crate) struct DownloadOptions {
     /// The model's branch, tag or commit on the Hub
     #[arg(long)]
     pub revision: Option<String>,
-    /// Use only models that are already downloaded
+    /// Use only files that are already downloaded
     #[arg(long)]
-    offline: bool,
+    pub offline: bool,
 }
 
 impl CorpusOptions {
@@ -77,14 +77,23 @@ impl ComputeOptions {
         }
     }
 
-    pub(crate) fn open(&self, name: &str, download: DownloadOptions) -> Result<Model> {
+    pub(crate) fn open(&self, name: &str, download: &DownloadOptions) -> Result<Model> {
         let placement = self.placement()?;
         eprintln!("Using {name} on {placement}");
-        let DownloadOptions { revision, offline } = download;
-        let hub =
-            HubOptions { revision, offline, progress: Some(progress::downloads()), ..HubOptions::default() };
-        Ok(self.batched(Model::open(name, &hub, placement)?))
+        Ok(self.batched(Model::open(name, &download.hub(), placement)?))
     }
+}
+
+impl DownloadOptions {
+    pub(crate) fn hub(&self) -> HubOptions {
+        let (revision, progress) = (self.revision.clone(), Some(progress::downloads()));
+        HubOptions { revision, offline: self.offline, progress, ..HubOptions::default() }
+    }
+}
+
+/// Parses a value by the name that it has in a study file.
+pub(crate) fn named<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_value(name.to_lowercase().into())
 }
 
 pub(crate) fn refuse_to_overwrite<'a>(

@@ -32,6 +32,17 @@ impl Meter {
     }
 }
 
+/// One meter after another, for work whose stages report by name.
+#[derive(Default)]
+pub(crate) struct Stages(Option<Meter>);
+
+impl Stages {
+    pub(crate) fn set(&mut self, what: &str, done: usize, total: usize) {
+        self.0.take_if(|meter| meter.bar.message() != what);
+        self.0.get_or_insert_with(|| Meter::new(what.into(), total as u64)).set(done as u64);
+    }
+}
+
 /// Shows each download of a megabyte or more.
 pub(crate) fn downloads() -> DownloadProgress {
     let current: Mutex<Option<Meter>> = Mutex::new(None);

@@ -66,6 +66,16 @@ impl Corpus {
         questions
     }
 
+    /// The stance that means yes: the one spelled as a usual word for it, and else the first in the alphabet.
+    pub fn affirming_stance(&self) -> Option<&str> {
+        const YES: [&str; 14] = [
+            "yes", "y", "1", "true", "for", "pro", "agree", "support", "favor", "favour", "是", "支持",
+            "赞成", "正",
+        ];
+        let stances = self.passages.iter().filter_map(|passage| passage.stance.as_deref());
+        stances.min_by_key(|stance| (!YES.contains(&label::stance_key(stance).as_str()), *stance))
+    }
+
     /// The index in [`questions`](Self::questions) of a question, however it is typed.
     pub fn find_question(&self, question: &str) -> Option<usize> {
         let wanted = label::key(question);

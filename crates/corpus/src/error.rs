@@ -73,6 +73,8 @@ pub enum Error {
     ThirdStance { at: Place, value: String, known: [String; 2] },
     #[error("{at}: no passage has the id {id:?}")]
     UnknownPassage { at: Place, id: String },
+    #[error("{at}: no passage answers the question {question:?}")]
+    UnknownQuestion { at: Place, question: String },
     #[error("{at}: {value:?} is not a verdict; use same, different or unclear")]
     UnknownVerdict { at: Place, value: String },
     #[error("{at}: {a} and {b} are not two passages on one question; correct the ids")]

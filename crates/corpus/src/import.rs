@@ -46,16 +46,14 @@ impl Import {
             unused_columns.extend(table.unused_columns);
             for (place, [id, question, stance, text, author, work, genre, date]) in table.rows {
                 let known = |cell: Option<String>| cell.filter(|cell| !label::is_missing(cell));
+                let id = id.unwrap_or_else(|| format!("p{}", passages.len() + 1));
                 passages.push(Passage {
-                    id: id.unwrap_or_else(|| format!("p{}", passages.len() + 1)),
-                    question: question.unwrap_or_default(),
-                    text: text.unwrap_or_default(),
                     stance: known(stance).map(|stance| self.rename(stance)),
                     author: known(author),
                     work: known(work),
                     genre: known(genre),
                     date: known(date),
-                    context: String::new(),
+                    ..Passage::new(id, question.unwrap_or_default(), text.unwrap_or_default())
                 });
                 places.push(place);
             }

@@ -22,6 +22,12 @@ pub struct Passage {
     /// The text of its work up to where it starts, if that is known. Results do not store it.
     #[serde(skip)]
     pub context: String,
+    /// The same stance in another style or language, for the translation test.
+    #[serde(skip)]
+    pub restyled: Option<String>,
+    /// Its question, worded so that yes and no swap.
+    #[serde(skip)]
+    pub reversed_question: Option<String>,
 }
 
 impl Passage {
@@ -37,6 +43,8 @@ impl Passage {
             genre: None,
             date: None,
             context: String::new(),
+            restyled: None,
+            reversed_question: None,
         }
     }
 }

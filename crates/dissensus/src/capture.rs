@@ -56,7 +56,7 @@ pub fn capture_to_file(
         indices.push(("indptr", starts.iter().map(|&start| start as i64).collect()));
     }
     layouts.extend(indices.iter().map(|(name, values)| Layout::of::<i64>(*name, &[values.len()])));
-    let mut writer = TensorWriter::create(file, layouts, &metadata(model, prompts, pooling)?)?;
+    let mut writer = TensorWriter::create(file, layouts, &metadata(provenance(model, prompts, pooling)?))?;
     indices.iter().try_for_each(|(name, values)| writer.write(name, 0, values))?;
 
     let mut done = 0;
@@ -72,18 +72,18 @@ pub fn capture_to_file(
     Ok(rows)
 }
 
-fn metadata(
-    model: &Model,
-    prompts: &PromptFile,
-    pooling: Pooling,
-) -> Result<BTreeMap<&'static str, String>, Error> {
-    let provenance = json!({
-        "software": concat!("dissensus ", env!("CARGO_PKG_VERSION")),
+/// What every safetensors file that we write carries.
+pub(crate) fn metadata(provenance: serde_json::Value) -> BTreeMap<&'static str, String> {
+    [("format_version", FORMAT_VERSION.to_string()), ("provenance", provenance.to_string())].into()
+}
+
+fn provenance(model: &Model, prompts: &PromptFile, pooling: Pooling) -> Result<serde_json::Value, Error> {
+    Ok(json!({
+        "software": crate::SOFTWARE,
         "model": model.identity()?,
         "device": model.placement().device_name(),
         "dtype": model.placement().dtype.to_string(),
         "pool": pooling,
         "ids_sha256": dissensus_store::sha256(json!(prompts.ids()).to_string().as_bytes()),
-    });
-    Ok([("format_version", FORMAT_VERSION.to_string()), ("provenance", provenance.to_string())].into())
+    }))
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use dissensus_corpus::Place;
 
-/// Why a file of prompts or states cannot be used.
+/// Why a file cannot be used, or a model and its dictionaries cannot serve a study.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message says what its variant and fields mean")]
@@ -22,6 +22,22 @@ pub enum Error {
     NotStates { file: PathBuf, name: String, shape: Vec<i64> },
     #[error("cannot use {}", file.display())]
     States { file: PathBuf, source: Box<dissensus_study::Error> },
+    #[error("{}: tensor x has the shape {found:?}, and the dictionary takes [rows, {width}]", file.display())]
+    NotInput { file: PathBuf, found: Vec<i64>, width: usize },
+    #[error("there is no feature {feature}: the dictionary's {features} are numbered from 0")]
+    NoSuchFeature { feature: u32, features: usize },
+    #[error("{name} does not read a block of its own; a study takes one dictionary for each block")]
+    NoOwnLayer { name: String },
+    #[error("the setting dictionary.train.recipe is not valid")]
+    Recipe(#[source] serde_json::Error),
+    #[error("dictionary.train.unsampled is set, but the sample leaves no passage out; name other text")]
+    NothingUnsampled,
+    #[error("{model} ends every text at once, so none can be sampled from it; name a file of text")]
+    NothingSampled { model: String },
+    #[error(transparent)]
+    Dict(#[from] dissensus_dict::Error),
+    #[error(transparent)]
+    Store(#[from] dissensus_store::Error),
     #[error(transparent)]
     Corpus(#[from] dissensus_corpus::Error),
     #[error(transparent)]

@@ -1,6 +1,7 @@
 //! Measures whether a language model holds what authors argued apart from how they wrote.
 //!
-//! This crate re-exports the others, and joins the model to the study with [`ModelSource`].
+//! This crate re-exports the others, and joins the model to the study with [`ModelSource`]
+//! and its dictionaries with [`ModelFeatures`].
 //!
 //! ```no_run
 //! use dissensus::model::{HubOptions, Model, Placement};
@@ -17,6 +18,7 @@
 //! A package that builds an executable on this crate needs a two-line `build.rs`: see `dissensus-build`.
 
 mod capture;
+mod dictionaries;
 mod error;
 mod prompts;
 mod self_check;
@@ -26,7 +28,11 @@ mod throughput;
 mod windows;
 
 pub use capture::{Pooling, capture_to_file};
+pub use dictionaries::{
+    DictionaryReport, ModelFeatures, Text, apply_to_file, check_dictionary, sample_text, top_lines,
+};
 pub use dissensus_corpus as corpus;
+pub use dissensus_dict as dict;
 pub use dissensus_model as model;
 pub use dissensus_report as report;
 pub use dissensus_stats as stats;
@@ -40,3 +46,6 @@ pub use self_check::{Check, self_check};
 pub use source::ModelSource;
 pub use states::{NamedEstimate, compare_states_in};
 pub use throughput::{Throughput, Workload};
+
+/// The name and version that outputs carry.
+pub const SOFTWARE: &str = concat!("dissensus ", env!("CARGO_PKG_VERSION"));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use dissensus_corpus::{Encoding, Place};
-use dissensus_model::{ChatOptions, Message, Model};
+use dissensus_model::{ChatOptions, Message, Model, Tokens};
 use serde::Deserialize;
 
 use crate::Error;
@@ -14,6 +14,8 @@ pub struct PromptFile {
     file: PathBuf,
     lines: Vec<usize>,
     ids: Vec<Vec<u32>>,
+    /// Absent for a prompt given as ids.
+    tokens: Vec<Option<Tokens>>,
 }
 
 /// Other keys, such as a label of the user's, are left alone.
@@ -30,7 +32,8 @@ impl PromptFile {
     /// `{"messages": […]}`, put through the chat template, with `"thinking"` if it offers that
     /// choice; or `{"ids": […]}`.
     pub fn read(file: &Path, encoding: Encoding, model: &Model) -> Result<Self, Error> {
-        let mut prompts = Self { file: file.to_owned(), lines: Vec::new(), ids: Vec::new() };
+        let mut prompts =
+            Self { file: file.to_owned(), lines: Vec::new(), ids: Vec::new(), tokens: Vec::new() };
         for (line, content) in
             (1..).zip(encoding.read(file)?.lines()).filter(|(_, content)| !content.trim().is_empty())
         {
@@ -40,19 +43,24 @@ impl PromptFile {
                 problem: problem.replace(" at line 1 column", " at column"),
             };
             let parsed: Line = serde_json::from_str(content).map_err(|error| refuse(&error.to_string()))?;
-            let ids = match (parsed.text, parsed.messages, parsed.ids) {
+            let tokens = match (parsed.text, parsed.messages, &parsed.ids) {
                 (Some(text), None, None) => {
-                    model.tokenizer().and_then(|tokenizer| Ok(tokenizer.encode(&text)?.ids))
+                    Some(model.tokenizer().and_then(|tokenizer| tokenizer.encode(&text)))
                 }
                 (None, Some(messages), None) => {
                     let options = ChatOptions { thinking: parsed.thinking };
-                    model.tokenizer().and_then(|tokenizer| Ok(tokenizer.encode_chat(&messages, options)?.ids))
+                    Some(model.tokenizer().and_then(|tokenizer| tokenizer.encode_chat(&messages, options)))
                 }
-                (None, None, Some(ids)) => Ok(ids),
+                (None, None, Some(_)) => None,
                 (None, None, None) => return Err(refuse("there is no prompt")),
                 _ => return Err(refuse("there is more than one prompt")),
             };
-            prompts.ids.push(ids.map_err(|source| Error::Prompt { at: at(), source: Box::new(source) })?);
+            let tokens =
+                tokens.transpose().map_err(|source| Error::Prompt { at: at(), source: Box::new(source) })?;
+            prompts
+                .ids
+                .push(tokens.as_ref().map(|tokens| tokens.ids.clone()).or(parsed.ids).unwrap_or_default());
+            prompts.tokens.push(tokens);
             prompts.lines.push(line);
         }
         if prompts.ids.is_empty() {
@@ -65,6 +73,10 @@ impl PromptFile {
     /// Each prompt's tokens.
     pub fn ids(&self) -> &[Vec<u32>] {
         &self.ids
+    }
+
+    pub(crate) fn tokens(&self, prompt: usize) -> Option<&Tokens> {
+        self.tokens[prompt].as_ref()
     }
 
     /// Adds the line to an error about one of these prompts.

@@ -4,7 +4,7 @@ use dissensus_model::{Captured, ChatOptions, Error, Message, Model, Point, Pool,
 use dissensus_study::{Input, ModelCard, Readout, SourceError, StateSource};
 use ndarray::{Array2, aview1};
 
-use crate::windows::windows;
+use crate::windows::passage_windows;
 
 /// Reads a study's passages with a [`Model`].
 pub struct ModelSource<'a> {
@@ -60,20 +60,12 @@ impl<'a> ModelSource<'a> {
     }
 
     fn means(&self, context: &str, text: &str, embedding: bool) -> Result<Vec<Part>, Error> {
-        let tokens = self.tokenizer.encode_literal(&format!("{context}{text}"))?;
-        let mut wanted = self.tokenizer.mean_positions(&tokens.ids);
-        // The first position is an outlier only once blocks have worked on it.
-        if embedding && tokens.ids.first().is_some_and(|&id| !self.tokenizer.is_special(id)) {
-            wanted.insert(0, 0);
-        }
-        wanted.retain(|&position| tokens.spans[position].end > context.len());
-        let lead = tokens.spans.iter().take_while(|span| span.is_empty()).count();
-        let parts =
-            windows(&tokens.ids, lead, &wanted, self.model.config().context()).into_iter().map(|window| {
-                let share = window.positions.len() as f32 / wanted.len() as f32;
-                let purpose = if embedding { Purpose::Embedding(share) } else { Purpose::State(share) };
-                Part { ids: window.ids, pool: Pool::Mean(window.positions), purpose }
-            });
+        let (_, wanted, windows) = passage_windows(self.model, context, text, embedding)?;
+        let parts = windows.into_iter().map(|window| {
+            let share = window.positions.len() as f32 / wanted.len() as f32;
+            let purpose = if embedding { Purpose::Embedding(share) } else { Purpose::State(share) };
+            Part { ids: window.ids, pool: Pool::Mean(window.positions), purpose }
+        });
         Ok(parts.collect())
     }
 

@@ -1,11 +1,26 @@
 //! Reads a text longer than the model's context in overlapping windows.
 
-/// One pass over part of a text.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Window {
-    pub ids: Vec<u32>,
-    /// Where the wanted tokens that this window serves lie in it.
-    pub positions: Vec<usize>,
+use dissensus_dict::Example;
+use dissensus_model::{Error, Model, Tokens};
+
+/// The tokens of `text` after `context`, the positions of the text's own that enter a mean, and
+/// the windows in which those are read. Before any block, the first position is no outlier yet.
+pub(crate) fn passage_windows(
+    model: &Model,
+    context: &str,
+    text: &str,
+    before_blocks: bool,
+) -> Result<(Tokens, Vec<usize>, Vec<Example>), Error> {
+    let tokenizer = model.tokenizer()?;
+    let tokens = tokenizer.encode_literal(&format!("{context}{text}"))?;
+    let mut wanted = tokenizer.mean_positions(&tokens.ids);
+    if before_blocks && tokens.ids.first().is_some_and(|&id| !tokenizer.is_special(id)) {
+        wanted.insert(0, 0);
+    }
+    wanted.retain(|&position| tokens.spans[position].end > context.len());
+    let lead = tokens.spans.iter().take_while(|span| span.is_empty()).count();
+    let windows = windows(&tokens.ids, lead, &wanted, model.config().context());
+    Ok((tokens, wanted, windows))
 }
 
 /// The windows that serve `wanted`, ascending positions in `ids`. The first `lead` tokens, which the
@@ -13,14 +28,14 @@ pub(crate) struct Window {
 ///
 /// Windows advance by half their length from the start of the text, and a token is read in the first
 /// that holds it. So it has at least half a window before it, and passages from one work share windows.
-pub(crate) fn windows(ids: &[u32], lead: usize, wanted: &[usize], context: usize) -> Vec<Window> {
+fn windows(ids: &[u32], lead: usize, wanted: &[usize], context: usize) -> Vec<Example> {
     let length = context.saturating_sub(lead).max(2);
     let stride = length / 2;
     let shift_for =
         |position: usize| position.checked_sub(lead + length).map_or(0, |past| (past / stride + 1) * stride);
     let window = |served: &[usize]| {
         let shift = shift_for(served[0]);
-        Window {
+        Example {
             ids: [&ids[..lead], &ids[lead + shift..=served[served.len() - 1]]].concat(),
             positions: served.iter().map(|position| position - shift).collect(),
         }

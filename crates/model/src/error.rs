@@ -59,6 +59,8 @@ pub enum Error {
         "prompt {prompt} has no position to keep; a mean needs a token past the first that is not special"
     )]
     NothingToPool { prompt: usize },
+    #[error("the temperature is {temperature}, and must be zero or more")]
+    Temperature { temperature: f64 },
     #[error("there is no prompt {prompt} among {prompts}")]
     NoSuchPrompt { prompt: usize, prompts: usize },
     #[error("the run has no prompt or reads no site, so there is nothing to compute")]

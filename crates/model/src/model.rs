@@ -1,5 +1,6 @@
 //! A model with its tokenizer and its provenance.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use dissensus_store::{HubOptions, Repository, sha256, sha256_of_file};
@@ -19,6 +20,7 @@ pub struct Model {
     name: String,
     commit: Option<String>,
     files: Vec<PathBuf>,
+    fingerprint: OnceCell<String>,
 }
 
 /// Which model this is, for provenance and cache keys.
@@ -36,7 +38,7 @@ impl Model {
     /// Opens a folder or a Hub id. Every weight's name and shape is checked now; a block's weights
     /// are read when a pass first reaches it.
     pub fn open(name: &str, hub: &HubOptions, placement: Placement) -> Result<Self, Error> {
-        let repository = Repository::open(name, "config.json", hub)?;
+        let repository = Repository::open(name, Some("config.json"), hub)?;
         let mut files = vec![repository.file("config.json")?];
         let config = Config::read(&files[0])?;
         let checkpoint = Checkpoint::open(&repository, placement)?;
@@ -63,7 +65,15 @@ impl Model {
     fn new(name: String, decoder: Decoder) -> Self {
         // On a CPU, activations should stay in its caches; a GPU needs many rows to be busy.
         let batch_tokens = if decoder.placement.device.is_cuda() { 8_192 } else { 1_024 };
-        Self { decoder, batch_tokens, tokenizer: None, name, commit: None, files: Vec::new() }
+        Self {
+            decoder,
+            batch_tokens,
+            tokenizer: None,
+            name,
+            commit: None,
+            files: Vec::new(),
+            fingerprint: OnceCell::new(),
+        }
     }
 
     /// Sets how many tokens [`capture`](Self::capture) computes at once. A longer prompt goes alone.
@@ -75,6 +85,16 @@ impl Model {
     /// How many tokens [`capture`](Self::capture) computes at once.
     pub fn batch_tokens(&self) -> usize {
         self.batch_tokens
+    }
+
+    /// The Hub id or folder, as given.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The commit, for a model from the Hub.
+    pub fn commit(&self) -> Option<&str> {
+        self.commit.as_deref()
     }
 
     /// The architecture.
@@ -97,16 +117,16 @@ impl Model {
         &self.files
     }
 
-    /// Hashes the model's files, which takes about a second for each gigabyte.
+    /// The first call hashes the model's files, which takes about a second for each gigabyte.
     pub fn identity(&self) -> Result<Identity, Error> {
-        let described = match &self.files[..] {
-            [] => format!("{} {:?}", self.name, self.config()),
-            files => files.iter().map(|file| sha256_of_file(file)).collect::<Result<String, _>>()?,
+        let fingerprint = match (self.fingerprint.get(), &self.files[..]) {
+            (Some(known), _) => known.clone(),
+            (None, []) => sha256(format!("{} {:?}", self.name, self.config()).as_bytes()),
+            (None, files) => sha256(
+                files.iter().map(|file| sha256_of_file(file)).collect::<Result<String, _>>()?.as_bytes(),
+            ),
         };
-        Ok(Identity {
-            name: self.name.clone(),
-            commit: self.commit.clone(),
-            fingerprint: sha256(described.as_bytes()),
-        })
+        let fingerprint = self.fingerprint.get_or_init(|| fingerprint).clone();
+        Ok(Identity { name: self.name.clone(), commit: self.commit.clone(), fingerprint })
     }
 }

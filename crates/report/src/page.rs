@@ -1,16 +1,16 @@
 //! Fills the HTML template. It escapes every value that is not marked safe.
 
-use dissensus_study::{Findings, Gate, PairRow, Results};
+use dissensus_study::{FeaturePage, Findings, Gate, PairRow, Results};
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use crate::figures::Figures;
-use crate::prose;
+use crate::{feature_prose, prose};
 
 /// More pairs than this would make the page slow to open. The CSV has them all.
 const MAX_PAIRS_SHOWN: usize = 20_000;
 
-pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, minijinja::Error> {
+fn environment() -> Result<Environment<'static>, minijinja::Error> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment
@@ -21,10 +21,36 @@ pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, m
     environment.add_filter("p", |p: f64| prose::p_value(p).trim_start_matches(['p', ' ', '=']).to_owned());
     environment.add_filter("share", |share: f64| format!("{:.0}%", 100.0 * share));
     environment.add_filter("control", |name: &str| prose::control_label(name).to_owned());
-    environment.add_template("report.html", include_str!("../assets/report.html"))?;
+    environment.add_filter("word", |verdict: &str| verdict.replace('_', " "));
+    environment.add_global("style", include_str!("../assets/report.css"));
+    for (name, source) in [
+        ("page.html", include_str!("../assets/page.html")),
+        ("lines.html", include_str!("../assets/lines.html")),
+        ("show.html", include_str!("../assets/show.html")),
+        ("features.html", include_str!("../assets/features.html")),
+        ("report.html", include_str!("../assets/report.html")),
+    ] {
+        environment.add_template(name, source)?;
+    }
+    Ok(environment)
+}
 
+pub(crate) fn render_features(pages: &[FeaturePage], facts: &str) -> Result<String, minijinja::Error> {
+    environment()?
+        .get_template("show.html")?
+        .render(json!({"title": "Features and their top lines", "pages": pages, "facts": facts}))
+}
+
+pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, minijinja::Error> {
     let results = &findings.results;
-    environment.get_template("report.html")?.render(json!({
+    environment()?.get_template("report.html")?.render(json!({
+        "title": results.provenance.settings.title,
+        "found": results.features.as_ref().map(|features| json!({
+            "headline": feature_prose::features_headline(features),
+            "sentences": features.readings.iter().map(|r| feature_prose::features_sentence(features, r)).collect::<Vec<_>>(),
+            "methods": feature_prose::methods(results),
+            "pages": findings.features.pages,
+        })),
         "results": results,
         "headline": prose::headline(results),
         "confidence": prose::percent(results.provenance.settings.comparison.confidence).to_string(),
@@ -32,9 +58,8 @@ pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, m
         "unanimous": results.unanimous.as_ref().map(|gate| readings(results, gate)),
         "methods": prose::methods(results),
         "settings": serde_json::to_string_pretty(&results.provenance.settings).unwrap_or_default(),
-        "figures": {"effects": figures.effects, "gaps": figures.gaps, "balance": figures.balance},
+        "figures": {"effects": figures.effects, "gaps": figures.gaps, "balance": figures.balance, "explained": figures.explained},
         "browser": browser(findings),
-        "style": include_str!("../assets/report.css"),
         "script": include_str!("../assets/pairs.js"),
     }))
 }

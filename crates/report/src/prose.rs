@@ -165,7 +165,7 @@ fn blocks<'a>(rows: impl Iterator<Item = &'a GateRow>) -> String {
     format!("block{} {}", if layers.len() == 1 { "" } else { "s" }, list(&runs.collect::<Vec<_>>()))
 }
 
-fn list(items: &[String]) -> String {
+pub(crate) fn list(items: &[String]) -> String {
     match items {
         [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
         _ => items.concat(),

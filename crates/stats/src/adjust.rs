@@ -114,6 +114,27 @@ impl Controls {
         overlap.reversed_axes()
     }
 
+    /// The weighted sum of squares that the controls leave of a gap that is zero outside `nonzero`,
+    /// whose rows ascend. It costs what those rows do.
+    pub(crate) fn left_of_sparse(&self, nonzero: &[(usize, f64)]) -> f64 {
+        let (mut squares, mut products, mut rest) = (0.0, vec![0.0; self.columns()], nonzero);
+        while let Some(&(first, _)) = rest.first() {
+            let question =
+                &self.questions[self.questions.partition_point(|question| question.rows.end <= first)];
+            let (within, mut sum);
+            ((within, rest), sum) =
+                (rest.split_at(rest.partition_point(|(row, _)| *row < question.rows.end)), 0.0);
+            for &(row, gap) in within {
+                let weighted = self.weight[row] * gap;
+                (sum, squares) = (sum + weighted, squares + weighted * gap);
+                self.entries(row).for_each(|(column, x)| products[column] += weighted * x);
+            }
+            squares -= sum * sum / question.weight;
+            question.author_means.iter().for_each(|&(column, x)| products[column] -= sum * x);
+        }
+        squares - self.factor.explained(&mut products)
+    }
+
     fn columns(&self) -> usize {
         self.covariates.ncols() + self.authors.count
     }

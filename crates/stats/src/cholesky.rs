@@ -32,6 +32,15 @@ impl Cholesky {
         substitute(self.lower.view(), b.view_mut());
     }
 
+    /// The squared norm of `L⁻¹ b` for one vector, which it overwrites.
+    pub(crate) fn explained(&self, b: &mut [f64]) -> f64 {
+        for (row, factors) in self.lower.rows().into_iter().enumerate() {
+            let earlier: f64 = factors.iter().zip(&b[..row]).map(|(factor, solved)| factor * solved).sum();
+            b[row] = if factors[row] > 0.0 { (b[row] - earlier) / factors[row] } else { 0.0 };
+        }
+        b.iter().map(|value| value * value).sum()
+    }
+
     /// Replaces `b` by a solution of `L Lᵀ x = b` that is zero in the redundant columns.
     pub(crate) fn solve(&self, b: &mut Array2<f64>) {
         self.whiten(b);

@@ -38,6 +38,7 @@ pub struct Covariate {
 pub struct Design {
     pub(crate) settings: Settings,
     pairs: Vec<Pair>,
+    covariates: Vec<Covariate>,
     weights: Vec<f64>,
     matching: Matching,
     informative: Vec<usize>,
@@ -55,13 +56,44 @@ impl Design {
         for Covariate { name, values, .. } in covariates {
             check_values(name, ndarray::aview1(values).insert_axis(Axis(1)), pairs.len())?;
         }
-        let informative = Pair::informative_questions(pairs);
-        if informative.is_empty() {
-            let different = pairs.iter().filter(|pair| pair.different).count();
-            return Err(Error::NoUsablePairs { same: pairs.len() - different, different });
-        }
+        Self::informative(pairs)?;
         let (weights, matching) = match_pairs(pairs, covariates, settings);
-        let controls = Controls::new(pairs, &weights, covariates, settings.pairs_per_pairing);
+        Self::weighted(pairs.to_vec(), covariates.to_vec(), weights, matching, settings)
+    }
+
+    /// The design whose effect is that of disagreeing among the pairs marked `inside`, as an
+    /// interaction in the full model: the other pairs still inform every control.
+    pub fn within(&self, inside: impl Fn(usize) -> bool) -> Result<Self, Error> {
+        let pairs = self.pairs.iter().enumerate();
+        let elsewhere =
+            pairs.clone().map(|(index, pair)| f64::from(pair.different && !inside(index))).collect();
+        let mut covariates = self.covariates.clone();
+        covariates.push(Covariate { name: "different elsewhere".into(), values: elsewhere, match_on: false });
+        let pairs = pairs.map(|(index, pair)| Pair { different: pair.different && inside(index), ..*pair });
+        Self::weighted(
+            pairs.collect(),
+            covariates,
+            self.weights.clone(),
+            self.matching.clone(),
+            &self.settings,
+        )
+    }
+
+    fn informative(pairs: &[Pair]) -> Result<Vec<usize>, Error> {
+        let different = pairs.iter().filter(|pair| pair.different).count();
+        let informative = Some(Pair::informative_questions(pairs)).filter(|questions| !questions.is_empty());
+        informative.ok_or(Error::NoUsablePairs { same: pairs.len() - different, different })
+    }
+
+    fn weighted(
+        pairs: Vec<Pair>,
+        covariates: Vec<Covariate>,
+        weights: Vec<f64>,
+        matching: Matching,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        let informative = Self::informative(&pairs)?;
+        let controls = Controls::new(&pairs, &weights, &covariates, settings.pairs_per_pairing);
 
         let different =
             Array2::from_shape_fn((pairs.len(), 1), |(index, _)| f64::from(pairs[index].different));
@@ -73,8 +105,22 @@ impl Design {
         if information.sum() < 1e-9 * weights.iter().sum::<f64>() {
             return Err(Error::Confounded);
         }
-        let (settings, pairs) = (*settings, pairs.to_vec());
-        Ok(Self { settings, pairs, weights, matching, informative, controls, contrast, information })
+        Ok(Self {
+            settings: *settings,
+            pairs,
+            covariates,
+            weights,
+            matching,
+            informative,
+            controls,
+            contrast,
+            information,
+        })
+    }
+
+    /// The effect on each column of `gaps`, untested.
+    pub fn effects(&self, gaps: ArrayView2<'_, f64>) -> Result<Vec<f64>, Error> {
+        Ok((self.scores(&[gaps])?.by_question.sum_axis(Axis(0)) / self.information.sum()).to_vec())
     }
 
     /// Estimates and tests the effect on each column of `gaps`, which is `[pairs, columns]`.

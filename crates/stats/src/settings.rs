@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, Estimate, Verdict};
 
 /// The numbers that the comparison depends on.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -57,9 +57,25 @@ impl Settings {
             ("smallest_effect", self.smallest_effect, 1e-6..=10.0, "from 0.000001 to 10"),
             ("power", self.power, 0.5..=0.9999, "from 0.5 to 0.9999"),
         ];
-        match rules.into_iter().find(|(_, value, range, _)| !range.contains(value)) {
-            Some((name, value, _, allowed)) => Err(Error::Setting { name, value, allowed }),
-            None => Ok(()),
+        check(rules)
+    }
+
+    /// How a test of one effect ended.
+    pub fn verdict(&self, estimate: &Estimate) -> Verdict {
+        match (estimate.p <= self.alpha, estimate.ci[1] < self.smallest_effect) {
+            (true, _) => Verdict::Passed,
+            (false, true) => Verdict::Failed,
+            (false, false) => Verdict::Underpowered,
         }
+    }
+}
+
+/// Each rule is a setting's name, its value, its range and that range in words.
+pub(crate) fn check<const N: usize>(
+    rules: [(&'static str, f64, std::ops::RangeInclusive<f64>, &'static str); N],
+) -> Result<(), Error> {
+    match rules.into_iter().find(|(_, value, range, _)| !range.contains(value)) {
+        Some((name, value, _, allowed)) => Err(Error::Setting { name, value, allowed }),
+        None => Ok(()),
     }
 }

@@ -31,6 +31,12 @@ impl Key {
     }
 }
 
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.hash)
+    }
+}
+
 impl Cache {
     /// The cache in a folder of your choice.
     pub fn at(folder: impl Into<PathBuf>) -> Self {
@@ -60,6 +66,11 @@ impl Cache {
     /// Stores a result, atomically.
     pub fn put(&self, key: &Key, result: &[u8]) -> Result<(), Error> {
         write_atomically(&self.path(key), &[MAGIC, sha256(result).as_bytes(), result].concat())
+    }
+
+    /// Deletes a result that is no longer needed, if it can.
+    pub fn forget(&self, key: &Key) {
+        fs::remove_file(self.path(key)).ok();
     }
 
     fn path(&self, key: &Key) -> PathBuf {

@@ -1,6 +1,7 @@
 //! One commit of a Hub repository, through the standard cache.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use hf_hub::progress::{DownloadEvent, Progress, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClient, HFClientSync, HFError};
@@ -11,12 +12,13 @@ pub(crate) struct Snapshot {
     client: HFClientSync,
     id: String,
     revision: String,
+    commit: OnceLock<String>,
     offline: bool,
     progress: Option<DownloadProgress>,
 }
 
 impl Snapshot {
-    pub(crate) fn open(id: &str, anchor: &str, options: &HubOptions) -> Result<Self, Error> {
+    pub(crate) fn open(id: &str, anchor: Option<&str>, options: &HubOptions) -> Result<Self, Error> {
         let mut builder = HFClient::builder().retry_max_attempts(3);
         if let Some(token) = &options.token {
             builder = builder.token(token);
@@ -28,12 +30,14 @@ impl Snapshot {
             builder = builder.cache_dir(cache);
         }
         let mut snapshot = Self {
-            client: builder.build_sync().map_err(|error| explain(error, id, anchor))?,
+            client: builder.build_sync().map_err(|error| explain(error, id, "files"))?,
+            commit: OnceLock::new(),
             id: id.to_owned(),
             revision: options.revision.clone().unwrap_or_else(|| "main".to_owned()),
             offline: options.is_offline(),
             progress: options.progress.clone(),
         };
+        let Some(anchor) = anchor else { return Ok(snapshot) };
         // Forced, since otherwise an unchanged anchor leaves a branch at the commit last seen.
         let path = match snapshot.download(anchor, !snapshot.offline) {
             Err(unreachable) if is_outage(&unreachable) => {
@@ -42,12 +46,12 @@ impl Snapshot {
             }
             result => result,
         };
-        snapshot.revision = commit_of(&path.map_err(|error| explain(error, id, anchor))?, anchor);
+        path.map_err(|error| explain(error, id, anchor))?;
         Ok(snapshot)
     }
 
-    pub(crate) fn commit(&self) -> &str {
-        &self.revision
+    pub(crate) fn commit(&self) -> Option<&str> {
+        self.commit.get().map(String::as_str)
     }
 
     pub(crate) fn file(&self, file: &str) -> Result<Option<PathBuf>, Error> {
@@ -67,11 +71,12 @@ impl Snapshot {
             .model(owner, name)
             .download_file()
             .filename(file)
-            .revision(&self.revision)
+            .revision(self.commit.get().unwrap_or(&self.revision))
             .local_files_only(self.offline)
             .force_download(force)
             .maybe_progress(reporter)
             .send()
+            .inspect(|path| drop(self.commit.set(commit_of(path, file))))
     }
 }
 

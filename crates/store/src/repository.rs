@@ -40,11 +40,12 @@ enum Place {
 }
 
 impl Repository {
-    /// Opens `name`, a folder if one exists and else a Hub id.
+    /// Opens `name`, a folder if one exists and else a Hub id. The first file fetched fixes the
+    /// commit, so that all later ones come from the same.
     ///
-    /// `anchor` is a small file that the repository must hold. Fetching it fixes the commit, so
-    /// that all later files come from the same one.
-    pub fn open(name: &str, anchor: &str, options: &HubOptions) -> Result<Self, Error> {
+    /// `anchor` is a small file that the repository must hold. With one, a branch is followed to its
+    /// newest commit; without, it stays where the cache last saw it while that first file is unchanged.
+    pub fn open(name: &str, anchor: Option<&str>, options: &HubOptions) -> Result<Self, Error> {
         let place = if Path::new(name).is_dir() {
             if let Some(revision) = options.revision.clone() {
                 return Err(Error::RevisionOfFolder { folder: name.into(), revision });
@@ -59,12 +60,12 @@ impl Repository {
     }
 
     #[cfg(feature = "network")]
-    fn on_hub(id: &str, anchor: &str, options: &HubOptions) -> Result<Place, Error> {
+    fn on_hub(id: &str, anchor: Option<&str>, options: &HubOptions) -> Result<Place, Error> {
         crate::hub::Snapshot::open(id, anchor, options).map(Place::Hub)
     }
 
     #[cfg(not(feature = "network"))]
-    fn on_hub(id: &str, _anchor: &str, _options: &HubOptions) -> Result<Place, Error> {
+    fn on_hub(id: &str, _anchor: Option<&str>, _options: &HubOptions) -> Result<Place, Error> {
         Err(Error::NoNetwork { what: id.to_owned() })
     }
 
@@ -78,7 +79,7 @@ impl Repository {
         match &self.place {
             Place::Folder(_) => None,
             #[cfg(feature = "network")]
-            Place::Hub(snapshot) => Some(snapshot.commit()),
+            Place::Hub(snapshot) => snapshot.commit(),
         }
     }
 

@@ -79,7 +79,7 @@ fn respond(request: &[String], main: &str) -> String {
 }
 
 fn weights(id: &str, options: &HubOptions) -> Result<String, Error> {
-    Ok(fs::read_to_string(Repository::open(id, "config.json", options)?.file("weights")?).unwrap())
+    Ok(fs::read_to_string(Repository::open(id, Some("config.json"), options)?.file("weights")?).unwrap())
 }
 
 #[test]
@@ -89,8 +89,11 @@ fn follows_a_moved_branch_and_honours_a_revision() {
     assert!(weights("lab/open", &options).unwrap().ends_with(OLD));
     *hub.main.lock().unwrap() = NEW;
     assert!(weights("lab/open", &options).unwrap().ends_with(NEW));
-    let tagged =
-        Repository::open("lab/open", "config.json", &HubOptions { revision: Some("v1".into()), ..options });
+    let tagged = Repository::open(
+        "lab/open",
+        Some("config.json"),
+        &HubOptions { revision: Some("v1".into()), ..options },
+    );
     let tagged = tagged.unwrap();
     assert_eq!(tagged.commit(), Some(OLD));
     assert_eq!(tagged.optional_file("absent.json").unwrap(), None);

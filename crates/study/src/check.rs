@@ -105,7 +105,7 @@ impl Study {
         Ok(summary)
     }
 
-    fn split(&self) -> Result<Split, Error> {
+    pub(crate) fn split(&self) -> Result<Split, Error> {
         let numbers = self.corpus.work_numbers();
         let works_of = |(_, passages): (&str, Vec<usize>)| {
             passages.into_iter().map(|passage| numbers[passage]).collect()

@@ -21,7 +21,9 @@ pub enum Error {
     NothingRan { reasons: String },
     #[error("cannot read {what}")]
     Source { what: String, source: Box<dyn std::error::Error + Send + Sync> },
-    #[error("the source of states returned {found} {what}, not {expected}")]
+    #[error("cannot store a stage's results")]
+    Encode(#[from] postcard::Error),
+    #[error("the source returned {found} {what}, not {expected}")]
     SourceShape { what: &'static str, found: usize, expected: usize },
     #[error("{name} has {found} rows for {expected} passages; it needs one for each, in the table's order")]
     StateRows { name: String, found: usize, expected: usize },

@@ -5,7 +5,7 @@ use dissensus_stats::{Covariate, Design};
 use ndarray::Array2;
 
 use crate::pairs::Pairs;
-use crate::{Reading, Results};
+use crate::{FeatureFindings, Reading, Results};
 
 /// All that a report shows.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,6 +23,8 @@ pub struct Findings {
     pub controls: Vec<Covariate>,
     /// The gaps of each reading that ran.
     pub gaps: Vec<ReadingGaps>,
+    /// What lies behind the results on features.
+    pub features: FeatureFindings,
 }
 
 /// A pair and its part in the regression.
@@ -62,6 +64,7 @@ impl Findings {
             pairs: rows.collect(),
             controls: pairs.covariates,
             gaps,
+            features: FeatureFindings::default(),
         }
     }
 }

@@ -21,6 +21,7 @@
 mod check;
 mod dense;
 mod error;
+mod features;
 mod findings;
 mod load;
 mod pairs;
@@ -29,10 +30,16 @@ mod readings;
 mod results;
 mod settings;
 mod source;
+mod steps;
 mod study;
 
 pub use check::{DesignSummary, Part, QuestionSummary};
 pub use error::Error;
+pub use features::{
+    CarriedPart, CarryOver, DictionaryCard, DictionaryCheck, DictionarySettings, FeatureFindings,
+    FeaturePage, FeatureReading, FeatureReadout, FeatureResult, FeatureResults, FeatureSource, FeatureTable,
+    Follows, Highlight, Reversal, Subset, TrainSettings, Translation,
+};
 pub use findings::{Findings, PairRow, ReadingGaps};
 pub use load::InputFile;
 pub use prompts::{PromptSettings, Prompts, Reading};

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use dissensus_corpus::{Encoding, Import};
+use dissensus_corpus::{Encoding, Import, read_texts};
 use dissensus_store::{Cache, sha256_of_file};
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +45,7 @@ impl Settings {
         let mut settings: Self = toml::from_str(&text).map_err(invalid)?;
 
         let folder = file.parent().unwrap_or(Path::new(""));
-        for source in settings.corpus.sources() {
+        for source in settings.sources() {
             if let FileSource::Path(path) = source {
                 *path = folder.join(&*path);
             }
@@ -53,15 +53,21 @@ impl Settings {
         if folder.join(&settings.model).is_dir() {
             settings.model = folder.join(&settings.model).to_string_lossy().into_owned();
         }
+        if let Some(source) = settings.dictionary_source() {
+            *source = folder.join(&*source).to_string_lossy().into_owned();
+        }
         Ok(settings)
     }
 
     /// These settings with each local table called by its bare name.
     pub(crate) fn without_folders(mut self) -> Self {
-        for source in self.corpus.sources() {
+        for source in self.sources() {
             if let FileSource::Path(path) = source {
                 *path = bare_name(path).into();
             }
+        }
+        if let Some(source) = self.dictionary_source() {
+            *source = bare_name(Path::new(source));
         }
         self.model = bare_model_name(&self.model);
         self
@@ -77,9 +83,18 @@ fn bare_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-impl CorpusSettings {
+impl Settings {
     fn sources(&mut self) -> impl Iterator<Item = &mut FileSource> {
-        self.files.iter_mut().chain(&mut self.verdicts).chain(&mut self.works)
+        let CorpusSettings { files, verdicts, works, restyled, reversed, .. } = &mut self.corpus;
+        let texts = self
+            .dictionary
+            .iter_mut()
+            .flat_map(|dictionary| dictionary.references.iter_mut().chain(&mut dictionary.train.text));
+        files.iter_mut().chain(verdicts).chain(works).chain(restyled).chain(reversed).chain(texts)
+    }
+
+    fn dictionary_source(&mut self) -> Option<&mut String> {
+        self.dictionary.as_mut()?.source.as_mut().filter(|source| !source.starts_with("hf://"))
     }
 }
 
@@ -88,7 +103,8 @@ impl Study {
     /// given, and are otherwise downloaded into `cache`.
     pub fn load(settings: Settings, data: Option<&Path>, cache: &Cache) -> Result<Self, Error> {
         settings.validate()?;
-        let CorpusSettings { files, verdicts, works, encoding, columns, stances } = settings.corpus.clone();
+        let CorpusSettings { files, verdicts, works, restyled, reversed, encoding, columns, stances } =
+            settings.corpus.clone();
         if files.is_empty() {
             let problem =
                 "is empty; list the tables of passages under [corpus], as in files = [\"passages.csv\"]";
@@ -111,9 +127,23 @@ impl Study {
         if let Some(works) = &works {
             corpus = corpus.with_works_from(&fetch(works)?, encoding)?;
         }
+        if let Some(restyled) = &restyled {
+            corpus = corpus.with_restyled_from(&fetch(restyled)?, encoding)?;
+        }
+        if let Some(reversed) = &reversed {
+            corpus = corpus.with_reversed_from(&fetch(reversed)?, encoding)?;
+        }
+        let (mut references, mut training_texts) = (Vec::new(), Vec::new());
+        for source in settings.dictionary.iter().flat_map(|dictionary| &dictionary.references) {
+            let path = fetch(source)?;
+            references.push((bare_name(&path), read_texts(&path, encoding)?));
+        }
+        for source in settings.dictionary.iter().flat_map(|dictionary| &dictionary.train.text) {
+            training_texts.extend(read_texts(&fetch(source)?, encoding)?);
+        }
         let describe =
             |path: PathBuf| Ok(InputFile { name: bare_name(&path), sha256: sha256_of_file(&path)?, path });
         let inputs = inputs.into_iter().map(describe).collect::<Result<_, Error>>()?;
-        Ok(Self { inputs, ..Self::new(corpus, settings)? })
+        Ok(Self { inputs, references, training_texts, ..Self::new(corpus, settings)? })
     }
 }

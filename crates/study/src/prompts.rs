@@ -106,6 +106,12 @@ impl Prompts {
         }
     }
 
+    /// Whether a reading shows the model the question.
+    pub(crate) fn poses_question(&self, reading: Reading) -> bool {
+        let probe = |question| Passage::new("", question, "");
+        self.input(reading, &probe("a")) != self.input(reading, &probe("b"))
+    }
+
     fn answers(&self) -> Vec<String> {
         [&self.yes[..], &self.no].concat()
     }

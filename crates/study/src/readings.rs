@@ -1,15 +1,10 @@
 //! The long stage: reading every passage, in cached steps that a killed run picks up again.
 
-use dissensus_store::{Cache, Key};
-use ndarray::{Array2, Array3, ArrayView2, Axis};
+use dissensus_store::Cache;
+use ndarray::{Array2, Array3, Axis};
 
-use crate::{Error, Input, ModelCard, Progress, Reading, Readout, StateSource, Study};
-
-/// A step is the most that a kill can lose. Steps are fixed by the corpus alone, so a resumed run
-/// forms the same batches and gives the same bits.
-const PASSAGES_PER_STEP: usize = 32;
-/// Raise it when the same inputs should give other states, or the entries' layout changes.
-const STAGE_VERSION: u32 = 1;
+use crate::steps::{self, PASSAGES_PER_STEP, expect};
+use crate::{Error, Input, ModelCard, Progress, Reading, Readout, SourceError, StateSource, Study};
 
 /// One kind of input, read for every passage.
 pub(crate) struct States {
@@ -35,10 +30,7 @@ impl Reader<'_> {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Vec<States>, Error> {
         let passages = self.study.corpus.passages();
-        // Passages from one work go together, since each is read after the same beginning.
-        let works = self.study.corpus.work_numbers();
-        let mut order: Vec<usize> = (0..passages.len()).collect();
-        order.sort_by_key(|&passage| works[passage]);
+        let order = self.study.reading_order();
 
         let inputs_of = |passage: usize| {
             let read =
@@ -72,50 +64,42 @@ impl Reader<'_> {
     }
 
     fn read_step(&self, step: &[usize], inputs: &[Input<'_>]) -> Result<(Vec<Readout>, bool), Error> {
-        let ModelCard { fingerprint, device, dtype, .. } = self.card;
-        let key = Key::new("readings", &(STAGE_VERSION, fingerprint, device, dtype, self.layers, inputs))?;
-        if let Some(readouts) = self.cache.get(&key).and_then(|bytes| self.decode(&bytes, inputs)) {
+        let key = steps::key("readings", self.card, &(self.layers, inputs))?;
+        if let Some(readouts) =
+            steps::recall::<Vec<Stored>>(self.cache, &key).and_then(|stored| self.revive(stored))
+        {
             return Ok((readouts, true));
         }
-        let passage_of =
-            |input: usize| step.get(input * step.len() / inputs.len()).map(|&at| self.study.name_passage(at));
-        let failed = |input: Option<usize>, source| Error::Source {
-            what: input.and_then(passage_of).unwrap_or_else(|| "the passages".into()),
-            source,
-        };
-        let readouts =
-            self.source.read(inputs, self.layers).map_err(|error| failed(error.input, error.cause))?;
+        let failed =
+            |error| self.study.blame(error, |input| step.get(input * step.len() / inputs.len()).copied());
+        let readouts = self.source.read(inputs, self.layers).map_err(failed)?;
         expect("readouts", readouts.len(), inputs.len())?;
-        let mut values = Vec::new();
+        let mut stored: Vec<Stored> = Vec::new();
         for (index, (input, Readout { states, answers })) in inputs.iter().zip(&readouts).enumerate() {
             let (layers, scores) = input.readout_shape(self.layers.len());
             expect("layers", states.nrows(), layers)?;
             expect("values in a state", states.ncols(), self.card.width)?;
             expect("answers", answers.len(), scores)?;
             if !states.iter().chain(answers).all(|value| value.is_finite()) {
-                return Err(failed(Some(index), "its states are not finite".into()));
+                return Err(failed(SourceError {
+                    input: Some(index),
+                    cause: "its states are not finite".into(),
+                }));
             }
-            values.extend(states.iter().chain(answers).copied());
+            stored.push((states.iter().copied().collect(), answers.clone()));
         }
-        self.cache.put(&key, bytemuck::cast_slice::<f32, u8>(&values))?;
+        steps::keep(self.cache, &key, &stored)?;
         Ok((readouts, false))
     }
 
-    fn decode(&self, bytes: &[u8], inputs: &[Input<'_>]) -> Option<Vec<Readout>> {
-        let values: Vec<f32> = bytemuck::pod_collect_to_vec(bytes);
-        let mut rest = &values[..];
-        let next = |input: &Input<'_>| {
-            let (layers, answers) = input.readout_shape(self.layers.len());
-            let states = ArrayView2::from_shape(
-                (layers, self.card.width),
-                rest.split_off(..layers * self.card.width)?,
-            );
-            Some(Readout { states: states.ok()?.to_owned(), answers: rest.split_off(..answers)?.to_vec() })
+    fn revive(&self, stored: Vec<Stored>) -> Option<Vec<Readout>> {
+        let readout = |(states, answers): Stored| {
+            let shape = (states.len().checked_div(self.card.width)?, self.card.width);
+            Some(Readout { states: Array2::from_shape_vec(shape, states).ok()?, answers })
         };
-        inputs.iter().map(next).collect()
+        stored.into_iter().map(readout).collect()
     }
 }
 
-fn expect(what: &'static str, found: usize, expected: usize) -> Result<(), Error> {
-    if found == expected { Ok(()) } else { Err(Error::SourceShape { what, found, expected }) }
-}
+/// A readout's states and answers.
+type Stored = (Vec<f32>, Vec<f32>);

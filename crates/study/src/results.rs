@@ -7,7 +7,7 @@ use dissensus_corpus::Language;
 use dissensus_stats::{Estimate, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::{DesignSummary, Error, InputFile, ModelCard, Prompts, Reading, Settings};
+use crate::{DesignSummary, Error, FeatureResults, InputFile, ModelCard, Prompts, Reading, Settings};
 
 /// The version of study files, results and the tables beside them.
 pub const FORMAT_VERSION: u32 = 1;
@@ -28,6 +28,8 @@ pub struct Results {
     pub unanimous: Option<Gate>,
     /// The forced reading's answers, if it ran.
     pub forced: Option<ForcedAnswers>,
+    /// The dictionary check and the search for stance features, if the study has dictionaries.
+    pub features: Option<FeatureResults>,
     /// The design.
     pub design: DesignSummary,
     /// What the results were made from.

@@ -7,7 +7,7 @@ use dissensus_corpus::{Columns, Encoding, Language, Sample};
 use dissensus_store::Pinned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, PromptSettings, Reading};
+use crate::{DictionarySettings, Error, PromptSettings, Reading};
 
 /// The model of a study that names none.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
@@ -44,6 +44,8 @@ pub struct Settings {
     pub comparison: dissensus_stats::Settings,
     /// The questions set aside for choosing features.
     pub split: SplitSettings,
+    /// The dictionaries. Without them, a study ends at the dense gate.
+    pub dictionary: Option<DictionarySettings>,
 }
 
 /// Where the corpus is, and how to read it. Paths are relative to the study file.
@@ -56,6 +58,10 @@ pub struct CorpusSettings {
     pub verdicts: Option<FileSource>,
     /// A table of whole works, for the plain reading.
     pub works: Option<FileSource>,
+    /// A table of passages in another style or language, for the translation test.
+    pub restyled: Option<FileSource>,
+    /// A table of questions worded the other way round.
+    pub reversed: Option<FileSource>,
     /// The encoding of all these tables.
     pub encoding: Encoding,
     /// The tables' own names for the columns.
@@ -100,6 +106,7 @@ impl Default for Settings {
             prompts: PromptSettings::default(),
             comparison: dissensus_stats::Settings::default(),
             split: SplitSettings::default(),
+            dictionary: None,
         }
     }
 }
@@ -119,6 +126,7 @@ impl Settings {
         if !(0.0..1.0).contains(&self.split.share) {
             return refuse("split.share", "must be at least 0 and under 1");
         }
+        self.dictionary.iter().try_for_each(DictionarySettings::validate)?;
         Ok(self.comparison.validate()?)
     }
 

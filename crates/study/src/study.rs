@@ -1,6 +1,8 @@
 //! A corpus with its settings, and the order of the stages.
 
-use dissensus_corpus::{Corpus, Language};
+use std::collections::HashSet;
+
+use dissensus_corpus::{Corpus, Language, Passage};
 use dissensus_stats::{CosineDistance, Covariate, Estimate, Gap};
 use dissensus_store::{Cache, sha256};
 use ndarray::{Array2, ArrayView2, Axis};
@@ -21,6 +23,11 @@ pub struct Study {
     pub(crate) prompts: Prompts,
     pub(crate) pairs: Pairs,
     pub(crate) inputs: Vec<InputFile>,
+    /// Named texts to check dictionaries on.
+    pub(crate) references: Vec<(String, Vec<String>)>,
+    pub(crate) training_texts: Vec<String>,
+    /// The passages that the sample left out.
+    pub(crate) unsampled: Vec<Passage>,
 }
 
 /// How far the reading has come.
@@ -40,10 +47,23 @@ impl Study {
         settings.validate()?;
         settings.readings.sort_unstable();
         settings.readings.dedup();
-        let corpus = corpus.sample(settings.sample, settings.seed);
+        let (whole, corpus) = (corpus.passages(), corpus.sample(settings.sample, settings.seed));
+        let sampled: HashSet<&String> = corpus.passages().iter().map(|passage| &passage.text).collect();
+        let unsampled = whole.iter().filter(|passage| !sampled.contains(&passage.text)).cloned().collect();
         let language = settings.language.unwrap_or_else(|| corpus.language());
         let prompts = Prompts::new(language, &settings.prompts)?;
-        Ok(Self { pairs: Pairs::of(&corpus)?, settings, corpus, language, prompts, inputs: Vec::new() })
+        let (inputs, references, training_texts) = (Vec::new(), Vec::new(), Vec::new());
+        Ok(Self {
+            pairs: Pairs::of(&corpus)?,
+            settings,
+            corpus,
+            language,
+            prompts,
+            inputs,
+            references,
+            training_texts,
+            unsampled,
+        })
     }
 
     /// The settings.
@@ -54,6 +74,16 @@ impl Study {
     /// The passages, after any sampling.
     pub fn corpus(&self) -> &Corpus {
         &self.corpus
+    }
+
+    /// The prompts in use.
+    pub fn prompts(&self) -> &Prompts {
+        &self.prompts
+    }
+
+    /// Their language.
+    pub fn language(&self) -> Language {
+        self.language
     }
 
     /// The tables that were read.
@@ -125,6 +155,7 @@ impl Study {
                 .map(|answers| dense::forced_answers(&design, &pairs, answers))
                 .transpose()?,
             dense: gate,
+            features: None,
             provenance: self.provenance(card),
         };
         Ok(Findings::new(results, &self.corpus, pairs, &design, gaps, answers))
@@ -136,7 +167,7 @@ impl Study {
         Ok(self.design(&self.pairs)?.compare(self.gaps(states)?.view())?)
     }
 
-    fn design(&self, pairs: &Pairs) -> Result<dissensus_stats::Design, Error> {
+    pub(crate) fn design(&self, pairs: &Pairs) -> Result<dissensus_stats::Design, Error> {
         pairs.design(&self.settings).map_err(|error| self.explain(error))
     }
 
@@ -163,7 +194,7 @@ impl Study {
         self.gaps(&names.zip(states.values.outer_iter()).collect::<Vec<_>>())
     }
 
-    fn gaps(&self, states: &[(String, ArrayView2<'_, f32>)]) -> Result<Array2<f64>, Error> {
+    pub(crate) fn gaps(&self, states: &[(String, ArrayView2<'_, f32>)]) -> Result<Array2<f64>, Error> {
         let (members, expected) = (self.pairs.members(), self.corpus.passages().len());
         let mut gaps = Array2::zeros((members.len(), states.len()));
         for ((name, states), mut column) in states.iter().zip(gaps.columns_mut()) {

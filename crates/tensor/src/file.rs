@@ -10,18 +10,25 @@ use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensors};
 use tch::{Device, Kind, Tensor};
 
-use crate::Error;
+use crate::{Error, Matrix};
 
 /// An open safetensors file whose header has been checked against its length.
 ///
-/// A tensor is mapped only while it is copied to its device. So the file adds at most one tensor to
-/// the memory in use, and nothing that is handed out points into it.
+/// A loaded tensor is mapped only while it is copied to its device, so the file adds at most one
+/// tensor to the memory in use. No `Tensor` that is handed out points into it.
 #[derive(Debug)]
 pub struct TensorFile {
     path: PathBuf,
     file: File,
     data_start: usize,
     header: Metadata,
+}
+
+/// A tensor that may point into a mapping.
+#[derive(Debug)]
+pub(crate) struct View {
+    pub tensor: Tensor,
+    pub mapping: Option<Mmap>,
 }
 
 impl TensorFile {
@@ -48,28 +55,43 @@ impl TensorFile {
         Ok(self.info(name)?.0.shape.iter().map(|&length| length as i64).collect())
     }
 
+    /// Whether the file has this tensor.
+    pub fn has(&self, name: &str) -> bool {
+        self.header.info(name).is_some()
+    }
+
     /// A copy of a floating-point tensor, converted to `kind`.
     pub fn load(&self, name: &str, device: Device, kind: Kind) -> Result<Tensor, Error> {
+        let source = self.view(name, MmapOptions::new().populate())?;
+        let mut loaded = Tensor::f_empty(source.tensor.size(), (kind, device))?;
+        loaded.f_copy_(&source.tensor)?;
+        Ok(loaded)
+    }
+
+    /// A matrix in its stored precision. On the CPU it stays in the file, mapped for as long as it lives.
+    pub fn matrix(&self, name: &str, device: Device) -> Result<Matrix, Error> {
+        match device {
+            Device::Cpu => Matrix::from_view(self.view(name, &mut MmapOptions::new())?),
+            _ => Matrix::new(self.load(name, device, self.info(name)?.1)?),
+        }
+    }
+
+    fn view(&self, name: &str, options: &mut MmapOptions) -> Result<View, Error> {
         let (shape, (info, stored)) = (self.shape(name)?, self.info(name)?);
-        let mut loaded = Tensor::f_empty(&shape, (kind, device))?;
         let (start, end) = (self.data_start + info.data_offsets.0, self.data_start + info.data_offsets.1);
         // Touching a mapping past the end of a file kills the process.
         if self.file.metadata().map_err(StoreError::io("read", &self.path))?.len() < end as u64 {
             return Err(Error::Damaged { file: self.path.clone(), problem: "it shrank while in use".into() });
         }
-        let bytes =
-            map(&self.file, &self.path, MmapOptions::new().offset(start as u64).len(end - start).populate())?;
-        let source = if start.is_multiple_of(stored.elt_size_in_bytes()) {
-            // SAFETY: the header was checked to give exactly these bytes for this shape and type, they are
-            // aligned, and `source` is only read, and dropped before `bytes`.
-            unsafe {
-                Tensor::f_from_blob(bytes.as_ptr(), &[loaded.numel() as i64], &[1], stored, Device::Cpu)?
-            }
-        } else {
-            Tensor::f_from_data_size(&bytes, &shape, stored)?
-        };
-        loaded.f_copy_(&source.f_view(&shape[..])?)?;
-        Ok(loaded)
+        let bytes = map(&self.file, &self.path, options.offset(start as u64).len(end - start))?;
+        if !start.is_multiple_of(stored.elt_size_in_bytes()) {
+            return Ok(View { tensor: Tensor::f_from_data_size(&bytes, &shape, stored)?, mapping: None });
+        }
+        let count = (bytes.len() / stored.elt_size_in_bytes()) as i64;
+        // SAFETY: the header was checked to give exactly these bytes for this shape and type, and they are
+        // aligned. A `View` is only read, never leaves this crate, and drops its tensor before its mapping.
+        let flat = unsafe { Tensor::f_from_blob(bytes.as_ptr(), &[count], &[1], stored, Device::Cpu)? };
+        Ok(View { tensor: flat.f_view(&shape[..])?, mapping: Some(bytes) })
     }
 
     fn info(&self, name: &str) -> Result<(&TensorInfo, Kind), Error> {
@@ -93,7 +115,7 @@ impl TensorFile {
 }
 
 fn map(file: &File, path: &Path, options: &MmapOptions) -> Result<Mmap, StoreError> {
-    // SAFETY: the mapping is read-only and short-lived. As in every reader that maps files, another
+    // SAFETY: the mapping is read-only. As in every reader that maps files, another
     // process must not cut the file short meanwhile.
     unsafe { options.map(file) }.map_err(StoreError::io("read", path))
 }

@@ -13,6 +13,7 @@
 mod device;
 mod error;
 mod file;
+mod matrix;
 mod memory;
 mod product;
 mod writer;
@@ -20,6 +21,7 @@ mod writer;
 pub use device::{DeviceChoice, Dtype, Libtorch, Placement};
 pub use error::Error;
 pub use file::TensorFile;
+pub use matrix::{Matrix, weighted_sums};
 pub use memory::{physical_memory, reuse_freed_memory};
 pub use product::linear;
 pub use tch;

@@ -49,7 +49,7 @@ enum Pool {
 pub(crate) fn run(args: Args) -> Result<Outcome> {
     // A misspelt site should not cost a download.
     sites(&args.site, 1)?;
-    let model = args.compute.open(&args.model, args.download)?;
+    let model = args.compute.open(&args.model, &args.download)?;
     refuse_to_overwrite(&args.out, model.files().iter().chain([&args.prompts]))?;
     let prompts = PromptFile::read(&args.prompts, args.encoding, &model)?;
     let sites = sites(&args.site, model.config().blocks())?;

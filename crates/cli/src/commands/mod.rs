@@ -3,6 +3,7 @@
 pub(crate) mod bench;
 pub(crate) mod capture;
 pub(crate) mod check;
+pub(crate) mod dict;
 pub(crate) mod doctor;
 pub(crate) mod gate;
 pub(crate) mod init;
@@ -20,7 +21,7 @@ impl Outcome {
     /// `json` is an object, to which the format's version and the software's are added.
     fn new(lines: Vec<String>, mut json: serde_json::Value) -> Self {
         json["format_version"] = dissensus::study::FORMAT_VERSION.into();
-        json["software"] = concat!("dissensus ", env!("CARGO_PKG_VERSION")).into();
+        json["software"] = dissensus::SOFTWARE.into();
         Self { lines, json, failure: None }
     }
 }

@@ -3,12 +3,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use dissensus::store::Cache;
 use dissensus::study::{Progress, Reading};
-use dissensus::{ModelSource, report};
+use dissensus::{ModelFeatures, ModelSource, report};
 use serde_json::json;
 
 use super::Outcome;
 use crate::options::{ComputeOptions, CorpusOptions, DownloadOptions, refuse_to_overwrite};
-use crate::progress::Meter;
+use crate::progress::{Meter, Stages};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -26,6 +26,15 @@ pub(crate) struct Args {
     /// The blocks to compare, beside block 0 [default: the study's, or all]
     #[arg(long, value_delimiter = ',')]
     layers: Option<Vec<usize>>,
+    /// Go on to features with these dictionaries: a path or hf://owner/repo/path, where {layer} stands for a block
+    #[arg(long, value_name = "DICT", conflicts_with = "train")]
+    dict: Option<String>,
+    /// Go on to features with dictionaries trained for the study
+    #[arg(long)]
+    train: bool,
+    /// End at the dense gate, even if the study names dictionaries
+    #[arg(long, conflicts_with_all = ["dict", "train"])]
+    gate_only: bool,
     #[command(flatten)]
     download: DownloadOptions,
     #[command(flatten)]
@@ -42,34 +51,47 @@ pub(crate) fn run(mut args: Args) -> Result<Outcome> {
     args.download.revision = settings.revision.clone();
     settings.readings = args.readings.unwrap_or(settings.readings);
     settings.layers = args.layers.or(settings.layers);
+    if args.train || args.dict.is_some() {
+        settings.dictionary.get_or_insert_default().source = args.dict;
+    }
+    settings.dictionary.take_if(|_| args.gate_only);
     let study = args.corpus.load(settings)?;
 
     // Whatever can be refused is refused before the download.
     let design = study.check()?;
     ensure!(!args.out.is_file(), "{} is a file; --out takes a folder", args.out.display());
-    for name in report::FILES {
+    for name in report::FILES.into_iter().chain(report::FEATURE_FILES) {
         refuse_to_overwrite(&args.out.join(name), study.inputs().iter().map(|input| &input.path))?;
     }
-    report::check_folder(&args.out)?;
+    report::check_folder(&args.out, study.settings().dictionary.is_some())?;
     eprintln!(
         "{} passages form {} pairs that agree and {} that disagree",
         design.passages, design.same, design.different
     );
 
-    let model = args.compute.open(&study.settings().model, args.download)?;
+    let model = args.compute.open(&study.settings().model, &args.download)?;
+    let (dictionary, cache) = (&study.settings().dictionary, Cache::standard()?);
+    dictionary.iter().try_for_each(|settings| ModelFeatures::check_settings(&model, settings))?;
     let mut meter = Some(Meter::new("Reading passages".into(), design.passages as u64));
-    let findings = study.run(
-        &ModelSource::new(&model)?,
-        &Cache::standard()?,
-        |Progress { passages, read, from_cache }| {
+    let mut findings =
+        study.run(&ModelSource::new(&model)?, &cache, |Progress { passages, read, from_cache }| {
             meter.iter_mut().for_each(|meter| meter.set(read as u64));
             if read == passages {
                 meter = None;
                 eprintln!("Read {read} passages, {from_cache} of them from the cache");
             }
-        },
-    )?;
+        })?;
     let page = report::write(&findings, &args.out)?;
+
+    if dictionary.is_some() {
+        eprintln!("A first report, up to the dense gate, is at {}", page.display());
+        let mut stages = Stages::default();
+        let report = move |what: &str, done, total| stages.set(what, done, total);
+        let source = ModelFeatures::for_study(&model, &study, &args.download.hub(), &cache, report)?;
+        source.paths().for_each(|path| eprintln!("Using the dictionary {path}"));
+        study.find_features(&mut findings, &source, &cache, |stage| eprintln!("{stage}"))?;
+        report::write(&findings, &args.out)?;
+    }
 
     let results = &findings.results;
     let mut lines = vec![report::headline(results), String::new()];
@@ -80,6 +102,16 @@ pub(crate) fn run(mut args: Args) -> Result<Outcome> {
             result.verdict,
             report::verdict_sentence(results, &results.dense, result)
         ));
+    }
+    if let Some(features) = &results.features {
+        lines.extend([String::new(), report::features_headline(features)]);
+        lines.extend(
+            features
+                .readings
+                .iter()
+                .map(|r| format!("{}: {}. {}", r.reading, r.verdict, report::features_sentence(features, r))),
+        );
+        lines.extend(features.warnings.iter().map(|warning| format!("Warning: {warning}")));
     }
     lines.extend(results.design.limits.iter().map(|limit| format!("Limit: {limit}")));
     lines.extend([String::new(), format!("Report: {}", page.display())]);

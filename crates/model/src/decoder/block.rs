@@ -75,7 +75,9 @@ impl Block {
         narrowed: Option<&Queries>,
         hooks: &mut dyn Hooks,
     ) -> Flow<Tensor> {
-        let attention = self.project(config, &x, batch, narrowed)?;
+        let mut attention = self.project(config, &x, batch, narrowed)?;
+        [attention.keys, attention.values] =
+            hooks.with_earlier(self.index, [attention.keys, attention.values])?;
         let (x, z) = match narrowed {
             Some(queries) => (x.f_index_select(0, &queries.rows)?, attention.mix(&queries.plan)?),
             None if hooks.wants_patterns(self.index) => {

@@ -23,6 +23,11 @@ pub(crate) trait Hooks {
     /// `x` is `[rows, width]`, with only the kept rows once the pass has [`Narrowing`] behind it.
     fn at(&mut self, site: Site, x: Tensor) -> Flow<Tensor>;
 
+    /// Given a block's keys and values for this pass's rows, returns those of all rows so far.
+    fn with_earlier(&mut self, _block: usize, keys_and_values: [Tensor; 2]) -> Flow<[Tensor; 2]> {
+        Ok(keys_and_values)
+    }
+
     /// Whether a block's patterns are wanted, which costs its fused attention.
     fn wants_patterns(&self, _block: usize) -> bool {
         false

@@ -2,6 +2,8 @@
 
 /// The rows of a batch, and the rows that make up each prompt.
 pub(crate) struct Packing {
+    /// The number of the first row. Those before it were computed in earlier passes.
+    pub first_row: usize,
     pub ids: Vec<u32>,
     pub positions: Vec<usize>,
     /// For each prompt, the row of each position. Rows ascend along a path.
@@ -21,7 +23,7 @@ impl Packing {
     }
 
     fn new(prompts: &[&[u32]], reused: impl Fn(&[u32], &[u32]) -> usize) -> Self {
-        let mut packing = Self { ids: Vec::new(), positions: Vec::new(), paths: Vec::new() };
+        let mut packing = Self { first_row: 0, ids: Vec::new(), positions: Vec::new(), paths: Vec::new() };
         for (index, prompt) in prompts.iter().enumerate() {
             let mut path = match index.checked_sub(1) {
                 Some(before) => packing.paths[before][..reused(prompts[before], prompt)].to_vec(),

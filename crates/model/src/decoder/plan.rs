@@ -74,7 +74,7 @@ fn spans<'a>(packing: &'a Packing, rows: &[usize]) -> Vec<Span<'a>> {
     let (mut spans, mut next) = (Vec::new(), 0);
     for path in &packing.paths {
         // Rows are numbered as prompts bring them, so those not yet taken up to here are this prompt's.
-        let end = next + rows[next..].partition_point(|row| Some(row) <= path.last());
+        let end = next + rows[next..].partition_point(|row| Some(&(packing.first_row + row)) <= path.last());
         let queries: Vec<(usize, usize)> =
             (next..end).map(|query| (query, packing.positions[rows[query]])).collect();
         spans.extend(

@@ -103,6 +103,16 @@ impl Tokenizer {
         (1..ids.len()).filter(|&position| !self.is_special(ids[position])).collect()
     }
 
+    /// The tokens with which the chat template opens a user's first message, such as a default system
+    /// prompt. Their states never vary. Empty if there is no template.
+    pub fn chat_opening(&self) -> Vec<u32> {
+        let chat = |content| {
+            self.encode_chat(&[Message::user(content)], ChatOptions::default()).map(|tokens| tokens.ids)
+        };
+        let [a, b] = ["A", "b"].map(|content| chat(content).unwrap_or_default());
+        a[..crate::decoder::common_prefix(&a, &b)].to_vec()
+    }
+
     /// No token crosses from one piece into the next.
     fn encode_pieces(&self, pieces: &[&str], add_special: bool) -> Result<Tokens, Error> {
         let encoding = self.inner.encode(pieces, add_special).map_err(Error::Tokenizer)?;

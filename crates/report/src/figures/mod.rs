@@ -3,6 +3,7 @@
 mod balance;
 mod canvas;
 mod effects;
+mod explained;
 mod gaps;
 
 use dissensus_study::Findings;
@@ -17,11 +18,17 @@ pub(crate) struct Figures {
     pub effects: String,
     pub gaps: String,
     pub balance: String,
+    pub explained: Option<String>,
 }
 
 impl Figures {
     pub(crate) fn of(findings: &Findings) -> Self {
         let results = &findings.results;
-        Self { effects: effects::draw(results), gaps: gaps::draw(findings), balance: balance::draw(results) }
+        Self {
+            effects: effects::draw(results),
+            gaps: gaps::draw(findings),
+            balance: balance::draw(results),
+            explained: results.features.as_ref().map(|features| explained::draw(results, features)),
+        }
     }
 }

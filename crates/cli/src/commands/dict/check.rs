@@ -1,0 +1,60 @@
+use anyhow::Result;
+use dissensus::check_dictionary;
+use serde_json::json;
+
+use super::{DictionaryOptions, TextOptions};
+use crate::commands::Outcome;
+use crate::options::{ComputeOptions, DownloadOptions};
+use crate::progress::Meter;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    dictionary: DictionaryOptions,
+    /// A Hub id or a folder
+    #[arg(long)]
+    model: String,
+    #[command(flatten)]
+    text: TextOptions,
+    /// The most tokens to read
+    #[arg(long, value_name = "N", default_value_t = 20_000)]
+    tokens: usize,
+    #[command(flatten)]
+    download: DownloadOptions,
+    #[command(flatten)]
+    compute: ComputeOptions,
+}
+
+pub(super) fn run(args: Args) -> Result<Outcome> {
+    let model = args.compute.open(&args.model, &args.download)?;
+    let dictionary = args.dictionary.open(args.download.hub(), model.placement().device)?;
+    let (sites, text) = (dictionary.card.sites_in(&model)?, args.text.read(&model, args.tokens)?);
+    let mut meter = Meter::new("Reading tokens".into(), text.len() as u64);
+    let report = check_dictionary(&model, &dictionary, &text, |done| meter.set(done as u64))?;
+
+    let mut lines = vec![format!(
+        "{} features, from {} to {}, on {} tokens",
+        dictionary.card.features, sites.input, sites.output, report.tokens
+    )];
+    lines.push(format!(
+        "variance explained  {}",
+        report.explained.map_or("none: the target does not vary".into(), |share| format!("{share:.3}"))
+    ));
+    lines.extend(report.explained_without_skip.map(|share| format!("  of what the skip leaves  {share:.3}")));
+    lines.push(format!(
+        "L0                  {:.1}{}",
+        report.l0,
+        report.declared_l0.map(|l0| format!(" (declared {l0:.0})")).unwrap_or_default()
+    ));
+    lines.push(format!("never fired         {:.1}%", 100.0 * report.dead_share));
+    lines.extend(report.loss.map(|loss| {
+        format!(
+            "loss                {:.3}; spliced in {:.3}; with zeros {:.3}",
+            loss.clean, loss.spliced, loss.zeroed
+        )
+    }));
+    lines.extend(report.warning.as_ref().map(|warning| format!("Warning: {warning}.")));
+    let mut json = json!(report);
+    (json["input"], json["output"]) = (sites.input.to_string().into(), sites.output.to_string().into());
+    Ok(Outcome::new(lines, json))
+}

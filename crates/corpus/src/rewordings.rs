@@ -1,0 +1,52 @@
+//! Other wordings of passages and questions, for testing what a feature follows.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::table::{Column, Table};
+use crate::{Corpus, Encoding, Error, Place, label};
+
+impl Corpus {
+    /// Fills `restyled` from a table with the columns `passage` (an id) and `text`. Any passage may be left out.
+    pub fn with_restyled_from(mut self, file: &Path, encoding: Encoding) -> Result<Self, Error> {
+        let index: HashMap<String, usize> =
+            self.index_by_id().into_iter().map(|(id, at)| (id.to_owned(), at)).collect();
+        for (at, id, text) in rewordings(file, encoding, ["passage", "text"], str::to_owned)? {
+            let passage = *index.get(&id).ok_or(Error::UnknownPassage { at, id })?;
+            self.passages[passage].restyled = Some(text);
+        }
+        Ok(self)
+    }
+
+    /// Fills `reversed_question` from a table with the columns `question` and `reversed`.
+    pub fn with_reversed_from(mut self, file: &Path, encoding: Encoding) -> Result<Self, Error> {
+        let members: HashMap<String, Vec<usize>> =
+            self.questions().into_iter().map(|(question, members)| (label::key(question), members)).collect();
+        for (at, question, reversed) in rewordings(file, encoding, ["question", "reversed"], label::key)? {
+            for &passage in
+                members.get(&label::key(&question)).ok_or(Error::UnknownQuestion { at, question })?
+            {
+                self.passages[passage].reversed_question = Some(reversed.clone());
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// The rows whose second cell is filled in. No two may have first cells with the same `key`.
+fn rewordings(
+    file: &Path,
+    encoding: Encoding,
+    columns: [&str; 2],
+    key: fn(&str) -> String,
+) -> Result<Vec<(Place, String, String)>, Error> {
+    let (mut rows, mut seen) = (Vec::new(), HashMap::new());
+    for (at, cells) in Table::read(file, encoding, columns.map(Column::required))?.rows {
+        let [id, wording] = cells.map(Option::unwrap_or_default);
+        if let Some(first) = seen.insert(key(&id), at.clone()) {
+            return Err(Error::DuplicateId { at, id, first });
+        }
+        rows.extend((!wording.is_empty()).then_some((at, id, wording)));
+    }
+    Ok(rows)
+}

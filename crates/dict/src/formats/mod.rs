@@ -1,0 +1,108 @@
+//! Finds a dictionary's files, and hands them to the module that knows their layout.
+
+mod arrays;
+mod circuit_tracer;
+mod gemma_scope;
+mod npz;
+mod place;
+pub(crate) mod saelens;
+mod sparsify;
+
+use dissensus_model::HubOptions;
+use tch::Device;
+
+use self::place::Place;
+use crate::{Dictionary, Error, Sites};
+
+/// What a dictionary's files may leave unsaid.
+#[derive(Debug, Clone, Default)]
+pub struct OpenOptions {
+    /// The layer, where the path holds several or has `{layer}` in it.
+    pub layer: Option<usize>,
+    /// The input scale of an SAELens dictionary that has not had it folded in.
+    pub scale: Option<f64>,
+    /// Forget which model it was made for, so that any model of the right widths will do.
+    pub any_model: bool,
+    /// How to reach the Hub.
+    pub hub: HubOptions,
+}
+
+impl Dictionary {
+    /// Opens a folder, a file, or `hf://owner/repo/path` with an optional `?revision=…`, fetching
+    /// only the layer wanted. On the CPU the two large matrices stay in their mapped file.
+    pub fn open(path: &str, options: &OpenOptions, device: Device) -> Result<Self, Error> {
+        let path = match options.layer {
+            Some(layer) => path.replace("{layer}", &layer.to_string()),
+            None => path.to_owned(),
+        };
+        let (place, file) = Place::parse(&path, &options.hub)?;
+        let mut dictionary = match file.as_deref() {
+            None
+            | Some(
+                "cfg.json" | "config.json" | "config.yaml" | "sae_weights.safetensors" | "sae.safetensors",
+            ) => in_folder(&place, options, device)?,
+            Some(file) if file.starts_with("params.") || file.ends_with(".npz") => {
+                gemma_scope::open(&place, file, device)?
+            }
+            Some(file) => circuit_tracer::open_file(&place, file, options, device)?,
+        };
+        let card = &mut dictionary.card;
+        if let (Some(wanted), Some(found)) = (options.layer, card.sites.clone().ok().and_then(Sites::layer))
+            && wanted != found
+        {
+            return Err(Error::WrongLayer { name: card.name.clone(), found, wanted });
+        }
+        if options.any_model {
+            (card.model, card.model_fingerprint) = (None, None);
+        }
+        Ok(dictionary)
+    }
+}
+
+fn in_folder(place: &Place, options: &OpenOptions, device: Device) -> Result<Dictionary, Error> {
+    if place.find("cfg.json")?.is_some() {
+        let is_sparsify =
+            place.find("sae_weights.safetensors")?.is_none() && place.find("sae.safetensors")?.is_some();
+        return if is_sparsify {
+            sparsify::open(place, device)
+        } else {
+            saelens::open(place, options, device)
+        };
+    }
+    for file in ["params.safetensors", "params.npz"] {
+        if place.find(file)?.is_some() {
+            return gemma_scope::open(place, file, device);
+        }
+    }
+    let not_found = Error::NotFound { place: place.name(), layer: options.layer };
+    let Some(layer) = options.layer else { return Err(not_found) };
+    if let Some(dictionary) = circuit_tracer::open_layer(place, layer, options, device)? {
+        return Ok(dictionary);
+    }
+    let mut found = Vec::new();
+    for folder in [
+        "blocks.N",
+        "blocks.N.hook_resid_pre",
+        "blocks.N.hook_resid_post",
+        "layers.N",
+        "layers.N.mlp",
+        "h.N",
+        "h.N.mlp",
+    ] {
+        let inner = place.child(&folder.replace('N', &layer.to_string()));
+        found.extend(inner.find("cfg.json")?.map(|_| inner));
+    }
+    match &found[..] {
+        [] => Err(not_found),
+        [inner] => in_folder(inner, options, device),
+        several => {
+            let found = several.iter().map(Place::folder_name).collect::<Vec<_>>().join(", ");
+            Err(Error::Ambiguous { place: place.name(), layer, found })
+        }
+    }
+}
+
+/// The number that follows the last `marker` in a name.
+fn number_after(name: &str, marker: &str) -> Option<usize> {
+    name.rsplit_once(marker)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}

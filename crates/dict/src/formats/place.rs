@@ -1,0 +1,96 @@
+//! A folder, on disk or in a Hub repository.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use dissensus_store::{HubOptions, Repository};
+use serde::de::DeserializeOwned;
+
+use crate::Error;
+
+const FILE_ENDINGS: [&str; 4] = [".safetensors", ".npz", ".json", ".yaml"];
+
+pub(super) struct Place {
+    repository: Rc<Repository>,
+    /// Inside the repository; empty, or ending in a slash.
+    prefix: String,
+    on_hub: bool,
+}
+
+impl Place {
+    /// The folder, and the file in it if the path names one.
+    pub(super) fn parse(path: &str, hub: &HubOptions) -> Result<(Self, Option<String>), Error> {
+        let (address, revision) = path
+            .split_once("?revision=")
+            .map_or((path, None), |(address, revision)| (address, Some(revision.into())));
+        let address = address.trim_end_matches('/');
+        let (folder, file) = match address.rsplit_once('/').unwrap_or((".", address)) {
+            (folder, file) if FILE_ENDINGS.iter().any(|ending| file.ends_with(ending)) => {
+                (folder, Some(file.to_owned()))
+            }
+            _ => (address, None),
+        };
+        // The model's revision is not the dictionary's.
+        let hub = HubOptions { revision, ..hub.clone() };
+        let (name, prefix) =
+            match folder.strip_prefix("hf://").map(|inside| inside.split('/').collect::<Vec<_>>()).as_deref()
+            {
+                Some([owner, repository, inside @ ..]) => {
+                    (format!("{owner}/{repository}"), inside.iter().map(|part| format!("{part}/")).collect())
+                }
+                None if Path::new(folder).is_dir() => (folder.to_owned(), String::new()),
+                _ => return Err(Error::NoSuchPath { path: path.to_owned() }),
+            };
+        Ok((
+            Self {
+                repository: Rc::new(Repository::open(&name, None, &hub)?),
+                prefix,
+                on_hub: folder.starts_with("hf://"),
+            },
+            file,
+        ))
+    }
+
+    pub(super) fn child(&self, folder: &str) -> Self {
+        Self {
+            repository: self.repository.clone(),
+            prefix: format!("{}{folder}/", self.prefix),
+            on_hub: self.on_hub,
+        }
+    }
+
+    /// For messages.
+    pub(super) fn name(&self) -> String {
+        let name =
+            format!("{}{}/{}", if self.on_hub { "hf://" } else { "" }, self.repository.name(), self.prefix);
+        name.trim_end_matches('/').to_owned()
+    }
+
+    /// The whole path in lower case. Some layouts say nowhere else what they hold.
+    pub(super) fn full_name(&self) -> String {
+        let absolute = std::path::absolute(self.name()).ok().filter(|_| !self.on_hub);
+        absolute.map_or_else(|| self.name(), |path| path.to_string_lossy().into_owned()).to_lowercase()
+    }
+
+    pub(super) fn folder_name(&self) -> String {
+        self.full_name().rsplit('/').next().unwrap_or_default().to_owned()
+    }
+
+    pub(super) fn find(&self, file: &str) -> Result<Option<PathBuf>, Error> {
+        Ok(self.repository.optional_file(&format!("{}{file}", self.prefix))?)
+    }
+
+    pub(super) fn get(&self, file: &str) -> Result<PathBuf, Error> {
+        Ok(self.repository.file(&format!("{}{file}", self.prefix))?)
+    }
+}
+
+/// Reads JSON or YAML.
+pub(super) fn read_config<T: DeserializeOwned>(file: &Path, is_yaml: bool) -> Result<T, Error> {
+    let bytes = std::fs::read(file).map_err(dissensus_store::Error::io("read", file))?;
+    let parsed = match is_yaml {
+        true => serde_yaml_ng::from_slice(&bytes).map_err(|error| error.to_string()),
+        false => serde_json::from_slice(&bytes).map_err(|error| error.to_string()),
+    };
+    parsed.map_err(|problem| Error::Damaged { file: file.to_owned(), problem })
+}

@@ -1,0 +1,104 @@
+use dissensus_model::Point;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Sites};
+
+/// What to train, and how.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recipe {
+    /// What the dictionary reads and predicts.
+    pub target: Target,
+    /// How it is kept sparse.
+    pub architecture: Architecture,
+    /// The number of features.
+    pub features: usize,
+    /// The active features for each token; on average, for BatchTopK.
+    pub k: usize,
+    /// The tokens in one step.
+    pub batch: usize,
+    /// The passes over the stored activations. The model reads the text once, whatever this is.
+    pub epochs: usize,
+    /// Adam's largest step, in units in which a feature's direction has length 1.
+    pub learning_rate: f64,
+    /// A feature that has not fired for this many tokens is started afresh on a token with a large error.
+    pub dead_after: usize,
+    /// The share of documents held out, up to 50,000 tokens.
+    pub held_out: f64,
+}
+
+/// What a trained dictionary reads and predicts in its block.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    /// A transcoder from `mlp.hook_in` to `hook_mlp_out`.
+    Transcoder,
+    /// An autoencoder of `hook_resid_post`.
+    ResidPost,
+    /// An autoencoder of `hook_mlp_out`.
+    MlpOut,
+    /// An autoencoder of `attn.hook_z`.
+    AttnZ,
+}
+
+/// How a trained dictionary is kept sparse.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Architecture {
+    /// Each token keeps its `k` largest features.
+    TopK,
+    /// Each batch keeps `k` for each token, shared out freely. It is saved as JumpReLU with one threshold.
+    BatchTopK,
+}
+
+impl Default for Recipe {
+    fn default() -> Self {
+        Self {
+            target: Target::Transcoder,
+            architecture: Architecture::TopK,
+            features: 4_096,
+            k: 32,
+            batch: 2_048,
+            epochs: 4,
+            learning_rate: 0.002,
+            dead_after: 50_000,
+            held_out: 0.05,
+        }
+    }
+}
+
+impl Recipe {
+    /// Checks that each setting is in its range.
+    pub fn validate(&self) -> Result<(), Error> {
+        let rules = [
+            ("features", (1..=1 << 22).contains(&self.features), "must be from 1 to 4194304"),
+            (
+                "k",
+                (1..=self.features.min(1_024)).contains(&self.k),
+                "must be from 1 to 1024, and at most the features",
+            ),
+            ("batch", (1..=16_384).contains(&self.batch), "must be from 1 to 16384"),
+            ("epochs", (1..=10_000).contains(&self.epochs), "must be from 1 to 10000"),
+            ("learning_rate", (1e-9..=1.0).contains(&self.learning_rate), "must be above 0 and at most 1"),
+            ("dead_after", self.dead_after > 0, "must be above 0"),
+            ("held_out", (1e-4..=0.5).contains(&self.held_out), "must be from 0.0001 to 0.5"),
+        ];
+        rules
+            .into_iter()
+            .find(|(_, holds, _)| !holds)
+            .map_or(Ok(()), |(name, _, problem)| Err(Error::Setting { name, problem }))
+    }
+}
+
+impl Target {
+    /// Its sites in a block.
+    pub fn sites(self, layer: usize) -> Sites {
+        let (input, output) = match self {
+            Self::Transcoder => (Point::RawMlpIn, Point::MlpOut),
+            Self::ResidPost => (Point::ResidPost, Point::ResidPost),
+            Self::MlpOut => (Point::MlpOut, Point::MlpOut),
+            Self::AttnZ => (Point::Z, Point::Z),
+        };
+        Sites::in_block(layer, input, output)
+    }
+}

@@ -1,0 +1,231 @@
+//! A model and its dictionaries as a study's source of features.
+
+use dissensus_corpus::Language;
+use dissensus_dict::{Dictionary, Example, OpenOptions, Reading, SparseCoder};
+use dissensus_model::{ChatOptions, HubOptions, Message, Model};
+use dissensus_store::Cache;
+use dissensus_study::{
+    DictionaryCard, DictionarySettings, FeatureReadout, FeatureSource, Input, SourceError, Study,
+};
+use serde_json::json;
+
+use super::{sample_text, training};
+use crate::Error;
+use crate::windows::passage_windows;
+
+/// Reads a study's passages through one dictionary for each of some blocks.
+pub struct ModelFeatures<'a> {
+    model: &'a Model,
+    /// Shallowest first.
+    dictionaries: Vec<Entry<'a>>,
+    cache: &'a Cache,
+    language: Language,
+    seed: u64,
+}
+
+struct Entry<'a> {
+    layer: usize,
+    dictionary: Box<dyn SparseCoder + 'a>,
+    training: Option<serde_json::Value>,
+}
+
+impl<'a> ModelFeatures<'a> {
+    /// With dictionaries of your own, each for another block of this model.
+    pub fn new(
+        model: &'a Model,
+        dictionaries: Vec<Box<dyn SparseCoder + 'a>>,
+        study: &Study,
+        cache: &'a Cache,
+    ) -> Result<Self, Error> {
+        let mut entries: Vec<Entry<'_>> = Vec::new();
+        for dictionary in dictionaries {
+            let layer = dictionary
+                .card()
+                .sites_in(model)?
+                .layer()
+                .filter(|layer| entries.iter().all(|entry| entry.layer != *layer));
+            let layer = layer.ok_or_else(|| Error::NoOwnLayer { name: dictionary.card().name.clone() })?;
+            entries.push(Entry { layer, dictionary, training: None });
+        }
+        entries.sort_by_key(|entry| entry.layer);
+        Ok(Self {
+            model,
+            dictionaries: entries,
+            cache,
+            language: study.language(),
+            seed: study.settings().seed,
+        })
+    }
+
+    /// Checks what can be checked of a study's `dictionary` settings before any long work.
+    pub fn check_settings(model: &Model, settings: &DictionarySettings) -> Result<(), Error> {
+        let target = training::recipe(&settings.train)?.target;
+        Ok(settings
+            .layers
+            .iter()
+            .flatten()
+            .try_for_each(|&layer| model.config().width_at(target.sites(layer).input).map(drop))?)
+    }
+
+    /// Opens the dictionaries that the study names, or trains them. `progress` is told what is being
+    /// done, how much of it, and of how much.
+    pub fn for_study(
+        model: &'a Model,
+        study: &Study,
+        hub: &HubOptions,
+        cache: &'a Cache,
+        mut progress: impl FnMut(&str, usize, usize),
+    ) -> Result<Self, Error> {
+        let (settings, device) =
+            (study.settings().dictionary.clone().unwrap_or_default(), model.placement().device);
+        Self::check_settings(model, &settings)?;
+        let mut layers = settings
+            .layers
+            .clone()
+            .unwrap_or_else(|| (1..=4).map(|fifth| fifth * model.config().blocks() / 5).collect());
+        layers.sort_unstable();
+        layers.dedup();
+        let open = |path: &str, layer| -> Result<Box<dyn SparseCoder>, dissensus_dict::Error> {
+            let options =
+                OpenOptions { layer, scale: settings.scale, any_model: settings.any_model, hub: hub.clone() };
+            let dictionary = Dictionary::open(path, &options, device)?;
+            // Now, so that a wrong model costs one download and not all.
+            dictionary.card.sites_in(model)?;
+            Ok(Box::new(dictionary))
+        };
+
+        let Some(source) = &settings.source else {
+            let trained = training::train(model, study, &settings.train, &layers, cache, &mut progress)?;
+            let dictionaries = trained
+                .iter()
+                .map(|trained| open(&trained.folder.to_string_lossy(), None))
+                .collect::<Result<_, _>>()?;
+            let (mut features, recipe) =
+                (Self::new(model, dictionaries, study, cache)?, training::recipe(&settings.train)?);
+            features.dictionaries.iter_mut().zip(trained).for_each(|(entry, trained)| {
+                entry.training = Some(json!({"recipe": recipe, "held_out": trained}))
+            });
+            return Ok(features);
+        };
+        let single = (settings.layers.is_none() && !source.contains("{layer}")).then(|| open(source, None));
+        let dictionaries = match single {
+            None | Some(Err(dissensus_dict::Error::NotFound { .. })) => {
+                layers.iter().map(|&layer| open(source, Some(layer))).collect::<Result<_, _>>()?
+            }
+            Some(only) => vec![only?],
+        };
+        Self::new(model, dictionaries, study, cache)
+    }
+
+    /// Where each dictionary was read from.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.dictionaries.iter().map(|entry| entry.dictionary.card().name.as_str())
+    }
+
+    /// A readout with its text and spans filled in, and the examples whose positions are those tokens.
+    fn plan(&self, input: &Input<'_>, every_token: bool) -> Result<(FeatureReadout, Vec<Example>), Error> {
+        let tokenizer = self.model.tokenizer()?;
+        let (tokens, first_byte, wanted, examples) = match input {
+            Input::Chat { message, .. } => {
+                let tokens = tokenizer
+                    .encode_chat(&[Message::user(message)], ChatOptions { thinking: Some(false) })?;
+                let mut example = Example::all([tokens.ids.clone()], Some(tokenizer)).remove(0);
+                let reply = tokens.ids.len().saturating_sub(1);
+                example.positions.retain(|&position| every_token && position < reply);
+                example.positions.push(reply);
+                (
+                    tokens.clone(),
+                    tokens.spans.get(example.positions[0]).map_or(0, |span| span.start),
+                    example.positions.clone(),
+                    vec![example],
+                )
+            }
+            Input::Plain { text, .. } | Input::Embedding { text } => {
+                let context = if let Input::Plain { context, .. } = input { *context } else { "" };
+                let (tokens, wanted, windows) = passage_windows(self.model, context, text, false)?;
+                (tokens, context.len(), wanted, windows)
+            }
+        };
+        let spans = wanted.iter().map(|&at| {
+            tokens.spans[at].start.saturating_sub(first_byte)..tokens.spans[at].end.saturating_sub(first_byte)
+        });
+        Ok((
+            FeatureReadout {
+                spans: spans.collect(),
+                text: tokens.text[first_byte..].to_owned(),
+                ..FeatureReadout::default()
+            },
+            examples,
+        ))
+    }
+}
+
+impl FeatureSource for ModelFeatures<'_> {
+    fn dictionaries(&self) -> Result<Vec<DictionaryCard>, SourceError> {
+        let describe = |Entry { layer, dictionary, training }: &Entry<'_>| {
+            let (card, sites) = (dictionary.card(), dictionary.card().sites_in(self.model)?);
+            let name = match training {
+                Some(_) => "trained for this study",
+                // A local path says nothing to a reader, and may say too much.
+                None if card.name.starts_with("hf://") => &card.name,
+                None => card.name.rsplit('/').next().unwrap_or_default(),
+            };
+            Ok(DictionaryCard {
+                layer: *layer,
+                name: name.to_owned(),
+                fingerprint: dictionary.fingerprint()?,
+                features: card.features,
+                sites: [sites.input, sites.output].map(|site| site.to_string()),
+                declared_l0: card.declared_l0,
+                training: training.clone(),
+            })
+        };
+        self.dictionaries.iter().map(describe).collect()
+    }
+
+    fn read(
+        &self,
+        inputs: &[Input<'_>],
+        layers: &[usize],
+        every_token: bool,
+    ) -> Result<Vec<Vec<FeatureReadout>>, SourceError> {
+        let (mut blank, mut examples, mut owners) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, input) in inputs.iter().enumerate() {
+            let (readout, parts) = self
+                .plan(input, every_token)
+                .map_err(|error| SourceError { input: Some(index), cause: error.into() })?;
+            blank.push(readout);
+            owners.extend(parts.iter().map(|_| index));
+            examples.extend(parts);
+        }
+        let wanted = self.dictionaries.iter().filter(|entry| layers.contains(&entry.layer));
+        let dictionaries: Vec<&dyn SparseCoder> = wanted.map(|entry| &*entry.dictionary as _).collect();
+        let mut readings: Vec<Reading> = Vec::new();
+        dissensus_dict::read(self.model, &dictionaries, &examples, |reading| {
+            readings.push(reading);
+            Ok::<_, Error>(())
+        })?;
+
+        // A passage that spans several windows is joined again, in order.
+        readings.sort_by_key(|reading| reading.example);
+        let mut by_layer = vec![blank; dictionaries.len()];
+        for Reading { example, dictionary, features, fit, reconstruction } in readings {
+            let readout = &mut by_layer[dictionary][owners[example]];
+            (0..features.rows()).for_each(|row| readout.features.push(features.row(row).iter().copied()));
+            readout.fit.merge(&fit);
+            readout.reconstruction.resize(reconstruction.len(), 0.0);
+            let share = fit.tokens as f32 / readout.fit.tokens as f32;
+            readout
+                .reconstruction
+                .iter_mut()
+                .zip(reconstruction)
+                .for_each(|(mean, part)| *mean += (part - *mean) * share);
+        }
+        Ok(by_layer)
+    }
+
+    fn reference_text(&self, tokens: usize) -> Result<Vec<String>, SourceError> {
+        // Another seed than the training text's, and a tenth more for the first positions that are left out.
+        Ok(sample_text(self.model, self.language, tokens + tokens / 10, !self.seed, self.cache, |_| {})?)
+    }
+}

@@ -1,0 +1,12 @@
+//! Dictionaries joined to files, to plain text and to the study.
+
+mod apply;
+mod features;
+mod show;
+mod text;
+mod training;
+
+pub use apply::apply_to_file;
+pub use features::ModelFeatures;
+pub use show::{DictionaryReport, check_dictionary, top_lines};
+pub use text::{Text, sample_text};

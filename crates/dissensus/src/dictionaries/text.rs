@@ -1,0 +1,160 @@
+//! Text for dictionaries to be trained on, checked on and shown on.
+
+use dissensus_corpus::Language;
+use dissensus_dict::Example;
+use dissensus_model::{Model, Sampling, Tokens};
+use dissensus_store::{Cache, Key};
+
+use crate::{Error, PromptFile};
+
+/// Long texts are cut into pieces of this many tokens, as published dictionaries' texts are.
+const PIECE: usize = 128;
+const SAMPLED_AT_ONCE: usize = 128;
+const SAMPLE_LENGTH: usize = 48;
+
+/// Pieces of text, each with the positions that a dictionary should see.
+#[derive(Debug, Clone, Default)]
+pub struct Text {
+    /// The pieces.
+    pub examples: Vec<Example>,
+    /// For each piece, the index of the text or prompt that it comes from.
+    pub origins: Vec<usize>,
+    /// For each piece, its characters, unless it was given as ids.
+    pub(crate) tokens: Vec<Option<Tokens>>,
+}
+
+impl Text {
+    /// Cuts texts into pieces, until they hold `most` tokens to see.
+    pub fn of(model: &Model, texts: &[impl AsRef<str>], most: usize) -> Result<Self, Error> {
+        let (tokenizer, mut text, mut count) = (model.tokenizer()?, Self::default(), 0);
+        for (origin, whole) in texts.iter().enumerate() {
+            let whole = tokenizer.encode_literal(whole.as_ref())?;
+            let lead = whole.spans.iter().take_while(|span| span.is_empty()).count();
+            let length = PIECE.min(model.config().context()).saturating_sub(lead).max(2);
+            for (ids, spans) in whole.ids[lead..].chunks(length).zip(whole.spans[lead..].chunks(length)) {
+                if count >= most {
+                    return Ok(text);
+                }
+                let ids = [&whole.ids[..lead], ids].concat();
+                let positions = tokenizer.mean_positions(&ids);
+                let start = spans[0].start;
+                let shifted =
+                    spans.iter().map(|span| span.start.saturating_sub(start)..span.end.saturating_sub(start));
+                let piece = whole
+                    .text
+                    .get(start..spans.iter().map(|span| span.end).max().unwrap_or(start))
+                    .unwrap_or_default()
+                    .to_owned();
+                let tokens = Tokens {
+                    text: piece,
+                    ids: ids.clone(),
+                    spans: whole.spans[..lead].iter().cloned().chain(shifted).collect(),
+                };
+                count += positions.len();
+                text.push(Example { ids, positions }, origin, Some(tokens));
+            }
+        }
+        Ok(text)
+    }
+
+    /// Each prompt whole, until they hold `most` tokens to see.
+    pub fn of_prompts(model: &Model, prompts: &PromptFile, most: usize) -> Self {
+        let (mut text, mut count) = (Self::default(), 0);
+        for (origin, example) in
+            Example::all(prompts.ids().iter().cloned(), model.tokenizer().ok()).into_iter().enumerate()
+        {
+            if count < most {
+                count += example.positions.len();
+                text.push(example, origin, prompts.tokens(origin).cloned());
+            }
+        }
+        text
+    }
+
+    /// The tokens to see.
+    pub fn len(&self) -> usize {
+        self.examples.iter().map(|example| example.positions.len()).sum()
+    }
+
+    /// Whether there is no token to see.
+    pub fn is_empty(&self) -> bool {
+        self.examples.is_empty()
+    }
+
+    /// For training: runs of up to eight pieces from one text, which are held out together. A whole
+    /// text would not do, since there may be only one.
+    pub fn into_documents(self) -> Vec<Vec<Example>> {
+        let mut examples = self.examples.into_iter();
+        let runs = self.origins.chunk_by(|a, b| a == b).flat_map(|text| text.chunks(8));
+        runs.map(|run| examples.by_ref().take(run.len()).collect()).collect()
+    }
+
+    fn push(&mut self, example: Example, origin: usize, tokens: Option<Tokens>) {
+        if !example.positions.is_empty() {
+            self.examples.push(example);
+            self.origins.push(origin);
+            self.tokens.push(tokens);
+        }
+    }
+}
+
+/// At least `tokens` tokens of the model's own prose, in short texts that each start from a common
+/// word. Batches are cached, and `progress` is told the tokens so far.
+pub fn sample_text(
+    model: &Model,
+    language: Language,
+    tokens: usize,
+    seed: u64,
+    cache: &Cache,
+    mut progress: impl FnMut(usize),
+) -> Result<Vec<String>, Error> {
+    let openings = match language {
+        Language::English => "The In We I It A Many People If When This Some There You Most Although",
+        Language::Chinese => "我们 在 这 如果 他 中国 人们 因为 所以 其 今 天下 我 有人 一 虽然",
+    };
+    let tokenizer = model.tokenizer()?;
+    let prompt = |word| Ok(tokenizer.encode(word)?.ids);
+    let prompts: Vec<Vec<u32>> =
+        openings.split(' ').cycle().take(SAMPLED_AT_ONCE).map(prompt).collect::<Result<_, Error>>()?;
+    let (mut texts, mut count) = (Vec::new(), 0);
+    for batch in 0.. {
+        if count >= tokens {
+            break;
+        }
+        let sampling = Sampling {
+            max_tokens: SAMPLE_LENGTH,
+            temperature: 1.0,
+            seed: seed.wrapping_shl(32).wrapping_add(batch),
+        };
+        let key = Key::new(
+            "samples",
+            &(
+                model.identity()?.fingerprint,
+                model.placement().to_string(),
+                &prompts,
+                SAMPLE_LENGTH,
+                sampling.seed,
+            ),
+        )?;
+        let sampled =
+            match cache.get(&key).and_then(|bytes| serde_json::from_slice::<Vec<Vec<u32>>>(&bytes).ok()) {
+                Some(sampled) => sampled,
+                None => {
+                    let sampled = model.generate(&prompts, sampling, |id| tokenizer.is_special(id))?;
+                    cache.put(&key, serde_json::json!(sampled).to_string().as_bytes())?;
+                    sampled
+                }
+            };
+        if sampled.iter().all(Vec::is_empty) {
+            return Err(Error::NothingSampled { model: model.name().to_owned() });
+        }
+        for (prompt, new) in prompts.iter().zip(sampled) {
+            count += new.len();
+            let words: Vec<u32> =
+                prompt.iter().copied().filter(|&id| !tokenizer.is_special(id)).chain(new).collect();
+            texts.push(tokenizer.decode(&words)?.replace(char::REPLACEMENT_CHARACTER, ""));
+        }
+        progress(count.min(tokens));
+    }
+    Ok(texts)
+}

@@ -1,0 +1,94 @@
+//! The results on features in plain words.
+
+use dissensus_stats::Verdict;
+use dissensus_study::{FeatureReading, FeatureResults, Results};
+
+use crate::prose::{list, percent};
+
+/// What the search for features came to, in a few sentences.
+pub fn features_headline(features: &FeatureResults) -> String {
+    let survivors = |exploratory: bool| {
+        let readings = features.readings.iter().filter(|reading| reading.exploratory == exploratory);
+        readings.map(|reading| survivors_in(features, reading)).sum::<usize>()
+    };
+    let (firm, loose, frozen) = (survivors(false), survivors(true), features.candidates.len());
+    let mut text = match firm + loose {
+        _ if features.readings.iter().all(|reading| reading.verdict == Verdict::CouldNotRun) => {
+            "The search for stance features did not run.".into()
+        }
+        0 => format!(
+            "No feature survived: none of the {frozen} that were chosen held up on the held-out questions."
+        ),
+        all => {
+            format!("Of the {frozen} features that were chosen, {all} survived on the held-out questions.")
+        }
+    };
+    if features.readings.iter().any(|reading| reading.exploratory) {
+        text += &match (firm, loose) {
+            (0, 0) => " The search went on past a failed check, and is exploratory there.".into(),
+            (0, _) => " All come from past a failed check, and are exploratory.".into(),
+            (_, 0) => String::new(),
+            _ => format!(" {loose} of them come from past a failed check, and are exploratory."),
+        };
+    }
+    let trained = features
+        .dictionaries
+        .iter()
+        .find_map(|card| Some((card.features, card.training.as_ref()?["held_out"]["tokens"].as_u64()?)));
+    if let Some((size, tokens)) = trained {
+        text += &format!(
+            " The dictionaries are small ones trained for this study ({size} features, {tokens} tokens); published ones see a thousand times the text or more."
+        );
+    }
+    text
+}
+
+/// How the search ended in one reading.
+pub fn features_sentence(features: &FeatureResults, reading: &FeatureReading) -> String {
+    let reason = reading.reason.as_deref().unwrap_or_default();
+    if reading.verdict == Verdict::CouldNotRun {
+        return format!("It stopped because {reason}.");
+    }
+    let frozen = features.candidates.iter().filter(|result| result.reading == reading.reading).count();
+    let blocks = list(&reading.layers.iter().map(|layer| format!("block {layer}")).collect::<Vec<_>>());
+    let outcome = match reading.verdict {
+        Verdict::Passed => format!("{} survived", survivors_in(features, reading)),
+        Verdict::Failed => "none survived, and an effect of interest is ruled out for each".into(),
+        _ => "none survived, though a modest effect could have been missed".into(),
+    };
+    let caution =
+        if reading.exploratory { format!(" This is exploratory, because {reason}.") } else { String::new() };
+    format!("Of {frozen} features chosen at {blocks}, {outcome}.{caution}")
+}
+
+fn survivors_in(features: &FeatureResults, reading: &FeatureReading) -> usize {
+    features
+        .candidates
+        .iter()
+        .filter(|result| result.reading == reading.reading && result.candidate.survives)
+        .count()
+}
+
+/// A second paragraph to adapt for a paper.
+pub(crate) fn methods(results: &Results) -> String {
+    let settings = results.provenance.settings.dictionary.clone().unwrap_or_default();
+    let choose =
+        results.design.by_question.iter().filter(|row| row.part == dissensus_study::Part::Choose).count();
+    format!(
+        "A block’s dictionary was accepted for a reading if it explained at least {} of the variance at that reading’s positions, and at \
+         least {} of its figure on the first reference text. We kept the end of the run of accepted blocks from the shallowest, and the \
+         deepest accepted block. A feature’s stance index is the effect above on the absolute difference of its values, which were \
+         averaged over a passage’s tokens or taken before the reply. We split the questions into {choose} and {} with no work on both \
+         sides, froze each kept block’s best {} features on the first part, and tested those on the second at a false discovery rate of \
+         {} over all blocks and readings (Benjamini-Hochberg). A feature also had to exceed there {}% of {} random features of like \
+         firing rate, the best {} character counts chosen in the same way, and length.",
+        settings.min_explained,
+        settings.min_share_of_reference,
+        results.design.questions - choose,
+        settings.screen.frozen,
+        settings.screen.false_discovery_rate,
+        percent(settings.screen.beat_share),
+        settings.screen.random_features,
+        settings.screen.frozen,
+    )
+}

@@ -1,0 +1,160 @@
+//! The dictionary check, and the choice of layers. Reconstruction alone decides.
+
+use std::collections::BTreeMap;
+
+use dissensus_corpus::Passage;
+use dissensus_stats::{Fit, Verdict};
+
+use super::reader::Reader;
+use crate::steps::PASSAGES_PER_STEP;
+use crate::{
+    DictionaryCheck, DictionarySettings, Error, FeatureReading, FeatureResults, Input, Reading, ReadingResult,
+};
+
+const SAMPLED: &str = "text sampled from the model";
+
+impl Reader<'_> {
+    /// Fills in the check and the warnings.
+    pub(super) fn check(
+        &self,
+        passages: &[(usize, Passage)],
+        readings: &[Reading],
+        settings: &DictionarySettings,
+        results: &mut FeatureResults,
+    ) -> Result<(), Error> {
+        let layers: Vec<usize> = self.dictionaries.iter().map(|card| card.layer).collect();
+        let mut fits: BTreeMap<_, Fit> = BTreeMap::new();
+        self.each(passages, readings, &layers, |place, _, readout| {
+            fits.entry(place).or_default().merge(&readout.fit)
+        })?;
+
+        let tokens = fits.values().map(|fit| fit.tokens).max().unwrap_or(0);
+        let mut references = self.study.references.clone();
+        if references.is_empty() {
+            references.push((
+                SAMPLED.into(),
+                self.source.reference_text(tokens).map_err(|error| self.study.blame(error, |_| None))?,
+            ));
+        }
+        let by_reference: Vec<Vec<Fit>> = references
+            .iter()
+            .map(|(_, texts)| self.reference(texts, &layers, tokens))
+            .collect::<Result<_, _>>()?;
+
+        for (at, card) in self.dictionaries.iter().enumerate() {
+            let row = |text: String, fit: &Fit, passes| DictionaryCheck {
+                layer: card.layer,
+                text,
+                tokens: fit.tokens,
+                explained: fit.explained(),
+                explained_without_skip: fit.explained_without_skip(),
+                l0: fit.l0(),
+                passes,
+            };
+            let bar = settings
+                .min_explained
+                .max(settings.min_share_of_reference * by_reference[0][at].explained().unwrap_or(0.0));
+            for (&(reading, _), fit) in fits.iter().filter(|((_, layer), _)| *layer == card.layer) {
+                results.check.push(row(
+                    reading.to_string(),
+                    fit,
+                    Some(fit.explained().is_some_and(|explained| explained >= bar)),
+                ));
+            }
+            results.check.extend(
+                references
+                    .iter()
+                    .zip(&by_reference)
+                    .map(|((name, _), fits)| row(name.clone(), &fits[at], None)),
+            );
+            // A wrong site is wrong on every text, so the ordinary one is the fairest witness.
+            let warning = by_reference[0][at].l0_warning(card.declared_l0);
+            results.warnings.extend(
+                warning.map(|warning| format!("Block {}, on {}: {warning}.", card.layer, references[0].0)),
+            );
+        }
+        Ok(())
+    }
+
+    /// Each layer's fit on a reference's first lines, until they hold as many tokens as the study's text.
+    fn reference(&self, texts: &[String], layers: &[usize], tokens: usize) -> Result<Vec<Fit>, Error> {
+        let lines = texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty());
+        let inputs: Vec<Input<'_>> = lines.map(|text| Input::Plain { context: "", text }).collect();
+        let mut fits = vec![Fit::default(); layers.len()];
+        for step in inputs.chunks(PASSAGES_PER_STEP) {
+            for (fit, readouts) in fits.iter_mut().zip(self.step(step, layers, false, |_| None)?) {
+                readouts.iter().for_each(|readout| {
+                    if fit.tokens < tokens && readout.fit.tokens > 0 {
+                        fit.merge(&readout.fit)
+                    }
+                });
+            }
+            if fits.iter().all(|fit| fit.tokens >= tokens) {
+                break;
+            }
+        }
+        Ok(fits)
+    }
+}
+
+/// Whether and where a reading goes on. Its verdict is "could not run" until the search gives it another.
+pub(super) fn admit(gate: &ReadingResult, check: &[DictionaryCheck], exploratory: bool) -> FeatureReading {
+    let rows: Vec<&DictionaryCheck> =
+        check.iter().filter(|row| row.passes.is_some() && row.text == gate.reading.to_string()).collect();
+    let passes = |row: &&&DictionaryCheck| row.passes == Some(true);
+    let kept = [rows.iter().take_while(passes).last(), rows.iter().rfind(passes)];
+    let mut layers: Vec<usize> = kept.into_iter().flatten().map(|row| row.layer).collect();
+    layers.dedup();
+
+    let mut reasons = Vec::new();
+    reasons.extend(
+        (gate.verdict != Verdict::Passed).then(|| format!("the dense gate ended as “{}”", gate.verdict)),
+    );
+    if layers.is_empty() && gate.verdict != Verdict::CouldNotRun {
+        reasons.push("no layer passed the dictionary check".into());
+        let explained = |row: &&&DictionaryCheck| row.explained.unwrap_or(f64::MIN);
+        layers.extend(rows.iter().max_by(|a, b| explained(a).total_cmp(&explained(b))).map(|row| row.layer));
+    }
+    if !reasons.is_empty() && (!exploratory || gate.verdict == Verdict::CouldNotRun) {
+        layers.clear();
+    }
+    let reason = (!reasons.is_empty()).then(|| reasons.join(", and "));
+    FeatureReading {
+        reading: gate.reading,
+        exploratory: reason.is_some() && !layers.is_empty(),
+        layers,
+        verdict: Verdict::CouldNotRun,
+        reason,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_end_of_the_first_run_and_the_deepest_pass_are_kept() {
+        let kept = |passes: &str, verdict, exploratory| {
+            let row = |(layer, mark): (usize, char)| DictionaryCheck {
+                layer,
+                text: "plain".into(),
+                tokens: 9,
+                explained: Some(if layer == 1 { 0.4 } else { 0.1 }),
+                explained_without_skip: None,
+                l0: 1.0,
+                passes: Some(mark == '+'),
+            };
+            let gate = ReadingResult { reading: Reading::Plain, verdict, peak: None, reason: None };
+            let admitted =
+                admit(&gate, &passes.chars().enumerate().map(row).collect::<Vec<_>>(), exploratory);
+            (admitted.layers, admitted.exploratory)
+        };
+        assert_eq!(kept("++-+-", Verdict::Passed, true), (vec![1, 3], false));
+        assert_eq!(kept("+++", Verdict::Passed, false), (vec![2], false));
+        assert_eq!(kept("-++-", Verdict::Passed, false), (vec![2], false));
+        assert_eq!(kept("---", Verdict::Passed, false), (vec![], false));
+        assert_eq!(kept("---", Verdict::Passed, true), (vec![1], true));
+        assert_eq!(kept("++-", Verdict::WordingOnly, false), (vec![], false));
+        assert_eq!(kept("++-", Verdict::Underpowered, true), (vec![1], true));
+    }
+}

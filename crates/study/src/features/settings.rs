@@ -1,0 +1,136 @@
+//! The `[dictionary]` part of a study file.
+
+use dissensus_corpus::Passage;
+use dissensus_stats::ScreenSettings;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, FileSource, Study};
+
+/// Which dictionaries to use, and how to look for stance features in them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DictionarySettings {
+    /// A path or `hf://owner/repo/path`, where `{layer}` stands for a block. If absent, dictionaries are trained.
+    pub source: Option<String>,
+    /// The blocks to check. If absent, the one that `source` names, or else four spread over the model.
+    pub layers: Option<Vec<usize>>,
+    /// The input scale of an SAELens dictionary that has not had it folded in.
+    pub scale: Option<f64>,
+    /// Use the dictionaries even though they name another model.
+    pub any_model: bool,
+    /// Texts to check them on beside the study's. If none, text sampled from the model.
+    pub references: Vec<FileSource>,
+    /// The variance that a layer must explain.
+    pub min_explained: f64,
+    /// The share of the first reference's figure that it must reach.
+    pub min_share_of_reference: f64,
+    /// Carry on past a failed gate or dictionary check, and mark what follows as exploratory.
+    pub exploratory: bool,
+    /// The lines shown on a feature's page.
+    pub top_lines: usize,
+    /// The search.
+    pub screen: ScreenSettings,
+    /// The training, where there is no `source`.
+    pub train: TrainSettings,
+}
+
+/// The text that a study trains its dictionaries on. With none named, it is sampled from the model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TrainSettings {
+    /// Files of text.
+    pub text: Vec<FileSource>,
+    /// Use the passages that the study's sample left out.
+    pub unsampled: bool,
+    /// The most tokens, the held-out ones included.
+    pub tokens: usize,
+    /// The share of them that come from the chat readings' prompts.
+    pub chat_share: f64,
+    /// How often a reply position is trained on in each pass. A prompt has one, and it is the one read.
+    pub reply_repeats: usize,
+    /// The dictionary's size and the optimiser's settings, which the source of features reads.
+    pub recipe: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Default for DictionarySettings {
+    fn default() -> Self {
+        Self {
+            source: None,
+            layers: None,
+            scale: None,
+            any_model: false,
+            references: Vec::new(),
+            min_explained: 0.5,
+            min_share_of_reference: 0.8,
+            exploratory: false,
+            top_lines: 8,
+            screen: ScreenSettings::default(),
+            train: TrainSettings::default(),
+        }
+    }
+}
+
+impl Default for TrainSettings {
+    fn default() -> Self {
+        Self {
+            text: Vec::new(),
+            unsampled: false,
+            tokens: 250_000,
+            chat_share: 0.5,
+            reply_repeats: 8,
+            recipe: Default::default(),
+        }
+    }
+}
+
+impl DictionarySettings {
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        let rules = [
+            ("dictionary.layers", self.layers.as_ref().is_none_or(|layers| !layers.is_empty()), "is empty"),
+            ("dictionary.min_explained", (0.0..=1.0).contains(&self.min_explained), "must be from 0 to 1"),
+            (
+                "dictionary.min_share_of_reference",
+                (0.0..=1.0).contains(&self.min_share_of_reference),
+                "must be from 0 to 1",
+            ),
+            ("dictionary.top_lines", (1..=100).contains(&self.top_lines), "must be from 1 to 100"),
+            (
+                "dictionary.train.tokens",
+                (1..=100_000_000).contains(&self.train.tokens),
+                "must be from 1 to 100000000",
+            ),
+            (
+                "dictionary.train.chat_share",
+                (0.0..=0.9).contains(&self.train.chat_share),
+                "must be from 0 to 0.9",
+            ),
+            (
+                "dictionary.train.reply_repeats",
+                (1..=100).contains(&self.train.reply_repeats),
+                "must be from 1 to 100",
+            ),
+        ];
+        match rules.into_iter().find(|(_, holds, _)| !holds) {
+            Some((name, _, problem)) => Err(Error::Setting { name, problem: problem.into() }),
+            None => Ok(self.screen.validate()?),
+        }
+    }
+}
+
+impl Study {
+    /// The text that the settings name for training, as passages with a question each.
+    pub fn training_passages(&self) -> Vec<Passage> {
+        let unsampled =
+            self.settings.dictionary.as_ref().is_some_and(|dictionary| dictionary.train.unsampled);
+        self.unsampled.iter().filter(|_| unsampled).cloned().chain(self.pose(&self.training_texts)).collect()
+    }
+
+    /// Gives each text one of the study's questions in turn, so that it can go through the chat readings.
+    pub fn pose(&self, texts: &[String]) -> Vec<Passage> {
+        texts
+            .iter()
+            .zip(self.corpus.questions().iter().cycle())
+            .map(|(text, (question, _))| Passage::new("", *question, text))
+            .collect()
+    }
+}

@@ -1,0 +1,61 @@
+//! What a study needs of a model's dictionaries.
+
+use std::ops::Range;
+
+use dissensus_stats::{Fit, SparseRows};
+use serde::{Deserialize, Serialize};
+
+use crate::{Input, SourceError};
+
+/// Turns text into features, with one dictionary for each of some layers.
+pub trait FeatureSource {
+    /// The dictionaries, shallowest first. It is called once in a run.
+    fn dictionaries(&self) -> Result<Vec<DictionaryCard>, SourceError>;
+
+    /// For each of `layers`, a readout for each input. A plain input is read at each of its text's
+    /// tokens; a chat at the last position before the reply or, with `every_token`, at all that follow
+    /// the template's opening.
+    fn read(
+        &self,
+        inputs: &[Input<'_>],
+        layers: &[usize],
+        every_token: bool,
+    ) -> Result<Vec<Vec<FeatureReadout>>, SourceError>;
+
+    /// At least this many tokens of ordinary text, for a study that names no reference.
+    fn reference_text(&self, tokens: usize) -> Result<Vec<String>, SourceError>;
+}
+
+/// A dictionary's identity and size.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DictionaryCard {
+    /// The block that it reads.
+    pub layer: usize,
+    /// What to call it.
+    pub name: String,
+    /// Cached features are reused while this and the model stay the same.
+    pub fingerprint: String,
+    /// Its number of features.
+    pub features: usize,
+    /// The sites that it reads and predicts.
+    pub sites: [String; 2],
+    /// The L0 that it declares.
+    pub declared_l0: Option<f64>,
+    /// For one trained for this study, its recipe and its held-out figures.
+    pub training: Option<serde_json::Value>,
+}
+
+/// What one dictionary made of one input.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct FeatureReadout {
+    /// The text that the tokens come from.
+    pub text: String,
+    /// Each token's bytes in it.
+    pub spans: Vec<Range<usize>>,
+    /// Each token's active features.
+    pub features: SparseRows,
+    /// How well the tokens were reconstructed, with the mean of their targets.
+    pub fit: Fit,
+    /// The mean of their reconstructions.
+    pub reconstruction: Vec<f32>,
+}

@@ -1,0 +1,49 @@
+//! What the long stages share: the steps that they work in, and how a step is cached.
+
+use dissensus_store::{Cache, Key};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, ModelCard, SourceError, Study};
+
+/// A step is the most that a kill can lose. Steps are fixed by the corpus alone, so a resumed run
+/// forms the same batches and gives the same bits.
+pub(crate) const PASSAGES_PER_STEP: usize = 32;
+/// Raise it when the same inputs should give other results, or the entries' layout changes.
+const STAGE_VERSION: u32 = 2;
+
+pub(crate) fn key(stage: &'static str, model: &ModelCard, inputs: &impl Serialize) -> Result<Key, Error> {
+    Ok(Key::new(stage, &(STAGE_VERSION, &model.fingerprint, &model.device, &model.dtype, inputs))?)
+}
+
+pub(crate) fn recall<T: DeserializeOwned>(cache: &Cache, key: &Key) -> Option<T> {
+    postcard::from_bytes(&cache.get(key)?).ok()
+}
+
+pub(crate) fn keep(cache: &Cache, key: &Key, result: &impl Serialize) -> Result<(), Error> {
+    Ok(cache.put(key, &postcard::to_stdvec(result)?)?)
+}
+
+/// Checks the size of something that a source returned.
+pub(crate) fn expect(what: &'static str, found: usize, expected: usize) -> Result<(), Error> {
+    if found == expected { Ok(()) } else { Err(Error::SourceShape { what, found, expected }) }
+}
+
+impl Study {
+    /// Passages from one work go together, since each is read after the same beginning.
+    pub(crate) fn reading_order(&self) -> Vec<usize> {
+        let works = self.corpus.work_numbers();
+        let mut order: Vec<usize> = (0..works.len()).collect();
+        order.sort_by_key(|&passage| works[passage]);
+        order
+    }
+
+    /// Names the passage behind the input that a source failed on.
+    pub(crate) fn blame(&self, error: SourceError, passage_of: impl Fn(usize) -> Option<usize>) -> Error {
+        let what = error
+            .input
+            .and_then(passage_of)
+            .map_or_else(|| "the passages".into(), |passage| self.name_passage(passage));
+        Error::Source { what, source: error.cause }
+    }
+}

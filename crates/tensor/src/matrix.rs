@@ -1,0 +1,89 @@
+//! A large matrix of which only parts are ever copied.
+
+use tch::{Kind, Tensor};
+
+use crate::Error;
+use crate::file::View;
+
+/// Rows of another precision are converted this many at a time.
+const ROWS_CONVERTED: i64 = 4_096;
+
+/// A frozen matrix, `[rows, width]`, in its stored precision and perhaps still in its file.
+/// Everything that it returns is f32, and never points into the file.
+#[derive(Debug)]
+pub struct Matrix(View);
+
+impl Matrix {
+    /// Holds a tensor with two axes.
+    pub fn new(tensor: Tensor) -> Result<Self, Error> {
+        Self::from_view(View { tensor: tensor.f_detach()?, mapping: None })
+    }
+
+    pub(crate) fn from_view(view: View) -> Result<Self, Error> {
+        view.tensor.size2()?;
+        Ok(Self(view))
+    }
+
+    /// The transpose, without a copy.
+    pub fn transposed(mut self) -> Result<Self, Error> {
+        self.0.tensor = self.0.tensor.f_tr()?;
+        Ok(self)
+    }
+
+    /// Its rows and its width.
+    pub fn shape(&self) -> [i64; 2] {
+        self.0.tensor.size2().unwrap_or_default().into()
+    }
+
+    /// Some consecutive rows, contiguous.
+    pub fn rows(&self, start: i64, count: i64) -> Result<Tensor, Error> {
+        let part = self.0.tensor.f_narrow(0, start, count)?;
+        if part.is_contiguous() && self.0.mapping.is_none() {
+            return Ok(part.f_to_kind(Kind::Float)?);
+        }
+        // Columns of a stored matrix are gathered as they lie and then turned, which is far kinder to the caches.
+        let part = if part.is_contiguous() { part } else { part.f_tr()?.f_contiguous()?.f_tr()? };
+        let mut rows = Tensor::f_empty(part.size(), (Kind::Float, part.device()))?;
+        rows.f_copy_(&part)?;
+        Ok(rows)
+    }
+
+    /// A sparse matrix in CSR form times this one. It reads only the rows named, and keeps no gradient.
+    pub fn weighted_sums(
+        &self,
+        indptr: &Tensor,
+        indices: &Tensor,
+        weights: &Tensor,
+    ) -> Result<Tensor, Error> {
+        // A graph would outlive the mapping.
+        let (matrix, weights) = (&self.0.tensor, weights.f_detach()?);
+        if matrix.f_kind()? == Kind::Float && matrix.is_contiguous() {
+            return weighted_sums(matrix, indptr, indices, &weights);
+        }
+        let mut sums =
+            Tensor::f_zeros([indptr.size1()? - 1, self.shape()[1]], (Kind::Float, matrix.device()))?;
+        for start in (0..indices.size1()?).step_by(ROWS_CONVERTED as usize) {
+            let count = ROWS_CONVERTED.min(indices.size1()? - start);
+            let rows =
+                matrix.f_index_select(0, &indices.f_narrow(0, start, count)?)?.f_to_kind(Kind::Float)?;
+            let (bounds, each) = (
+                indptr.f_sub_scalar(start)?.f_clamp(0, count)?,
+                Tensor::f_arange(count, (Kind::Int64, matrix.device()))?,
+            );
+            sums =
+                sums.f_add_(&weighted_sums(&rows, &bounds, &each, &weights.f_narrow(0, start, count)?)?)?;
+        }
+        Ok(sums)
+    }
+}
+
+/// A sparse matrix in CSR form times a dense one. The order of summation is fixed on every device.
+pub fn weighted_sums(
+    matrix: &Tensor,
+    indptr: &Tensor,
+    indices: &Tensor,
+    weights: &Tensor,
+) -> Result<Tensor, Error> {
+    const SUM: i64 = 0;
+    Ok(Tensor::f_embedding_bag(matrix, indices, indptr, false, SUM, false, Some(weights), true)?.0)
+}
