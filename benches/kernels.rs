@@ -3,6 +3,7 @@
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use dissensus::corpus::Wording;
+use dissensus::dict::{Dictionary, Recipe, SparseCoder, Trainer};
 use dissensus::model::{Config, Error, Model, Placement, Point, Pool, Probe, Site};
 use dissensus::stats::{CosineDistance, Design, Gap, Settings};
 use dissensus::tch::{Tensor, kind};
@@ -30,6 +31,16 @@ fn block(criterion: &mut Criterion) {
     }
 }
 
+fn dictionary(criterion: &mut Criterion) {
+    let [x, y] = [(); 2].map(|()| Tensor::randn([2_048, 576], kind::FLOAT_CPU));
+    let mut trainer = Trainer::new(&Recipe::default(), 0, 1_000_000, &x, &y).unwrap();
+    criterion.bench_function("dictionary/step", |b| b.iter(|| trainer.step(&x, &y).unwrap()));
+    let dictionary = Dictionary::new(trainer.parameters().unwrap()).unwrap();
+    criterion.bench_function("dictionary/encode", |b| b.iter(|| dictionary.encode(&x).unwrap()));
+    let features = dictionary.encode(&x).unwrap();
+    criterion.bench_function("dictionary/decode", |b| b.iter(|| dictionary.decode(&features, &x).unwrap()));
+}
+
 fn gaps(criterion: &mut Criterion) {
     let pairs: Vec<[usize; 2]> = (0..100).flat_map(|a| (0..a).map(move |b| [a, b])).collect();
     let states = Array2::from_shape_fn((100, 960), |(row, column)| ((row * 960 + column) as f32).sin());
@@ -52,5 +63,5 @@ fn comparison(criterion: &mut Criterion) {
     criterion.bench_function("comparison/test", |b| b.iter(|| design.compare(study.gaps.view()).unwrap()));
 }
 
-criterion_group!(kernels, products, block, gaps, comparison);
+criterion_group!(kernels, products, block, dictionary, gaps, comparison);
 criterion_main!(kernels);

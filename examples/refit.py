@@ -17,7 +17,9 @@ CONTROLS = f"C(question) + length_gap + length_mean + {WORDING}"
 def refit(pairs: pd.DataFrame, gap: str, by_author: bool) -> float:
     controls = f"{CONTROLS} + C(author_pairing)"
     if by_author:
-        authors = pd.get_dummies(pairs.author_a, dtype=float).add(pd.get_dummies(pairs.author_b, dtype=float), fill_value=0)
+        authors = pd.get_dummies(pairs.author_a, dtype=float).add(
+            pd.get_dummies(pairs.author_b, dtype=float), fill_value=0
+        )
         authors.columns = [f"author_{index}" for index in range(authors.shape[1])]
         pairs, controls = pairs.join(authors), " + ".join([CONTROLS, *authors.columns])
     coefficient = smf.wls(f"{gap} ~ different + {controls}", pairs, weights=pairs.weight).fit().params["different"]

@@ -2,10 +2,9 @@
 
 use anyhow::{Context, Result};
 use dissensus::stats::{Design, Estimate, Settings};
-use dissensus::tensor::{Layout, TensorWriter};
 use dissensus_benches::{Comparison, LAYERS};
 
-use crate::{Peers, best_of, disagreement};
+use crate::{Peers, best_of, disagreement, write_tables};
 
 const PAIRS: usize = 100_000;
 
@@ -18,19 +17,19 @@ fn time(study: &Comparison) -> Result<(f64, Vec<Estimate>)> {
 pub(crate) fn run(peers: &Peers) -> Result<()> {
     let study = Comparison::new(PAIRS, false);
     let file = peers.folder.join("comparison.safetensors");
-    let layouts = [("gaps", LAYERS), ("controls", study.covariates.len()), ("pairs", 4)];
-    let layouts = layouts.map(|(name, width)| Layout::of::<f32>(name, &[PAIRS, width]));
-    let mut writer = TensorWriter::create(&file, layouts.into(), &Default::default())?;
     let controls = (0..PAIRS)
         .flat_map(|pair| study.covariates.iter().map(move |covariate| covariate.values[pair] as f32));
     let labels = study
         .pairs
         .iter()
         .flat_map(|p| [Some(p.question), Some(p.different.into()), p.authors[0], p.authors[1]]);
-    writer.write("gaps", 0, &study.gaps.iter().map(|&gap| gap as f32).collect::<Vec<_>>())?;
-    writer.write("controls", 0, &controls.collect::<Vec<_>>())?;
-    writer.write("pairs", 0, &labels.flatten().map(|label| label as f32).collect::<Vec<_>>())?;
-    writer.finish()?;
+    let (controls, labels): (Vec<f32>, Vec<f32>) =
+        (controls.collect(), labels.flatten().map(|label| label as f32).collect());
+    let gaps: Vec<f32> = study.gaps.iter().map(|&gap| gap as f32).collect();
+    write_tables(
+        &file,
+        &[("gaps", LAYERS, &gaps), ("controls", study.covariates.len(), &controls), ("pairs", 4, &labels)],
+    )?;
 
     let (ours, estimates) = time(&study)?;
     let numpy = peers.ask("comparison.py", &file, &[])?;

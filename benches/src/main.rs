@@ -1,15 +1,24 @@
 //! Times dissensus beside its peers in one run, and checks that all compute the same thing.
-//! `cargo xtask bench` starts it, as `side-by-side PYTHON FOLDER [DATA]`.
+//! `cargo xtask bench` starts it, as `side-by-side PYTHON FOLDER PART [DATA]`.
 #![allow(clippy::print_stdout, reason = "a command")]
 
 mod comparison;
+mod dictionaries;
 mod readings;
+mod scale;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use dissensus::corpus::{Passage, Sample};
+use dissensus::model::{HubOptions, Model, Placement};
+use dissensus::store::Cache;
+use dissensus::study::{Settings, Study};
+use dissensus::tensor::{Layout, TensorWriter};
+
+const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
 /// Runs the scripts in `benches/peers`.
 struct Peers {
@@ -22,9 +31,42 @@ fn main() -> Result<()> {
     let mut arguments = std::env::args_os().skip(1).map(PathBuf::from);
     let mut next = || arguments.next().context("run this as `cargo xtask bench`");
     let peers = Peers { python: next()?, folder: next()? };
+    let (part, data) = (next()?, arguments.next());
+    let parts: [(&str, &dyn Fn() -> Result<()>); 4] = [
+        // First, while this process has used no memory.
+        ("scale", &|| scale::run(&peers.folder)),
+        ("comparison", &|| comparison::run(&peers)),
+        ("readings", &|| readings::run(&peers, &model()?, &argkp(data.as_deref())?)),
+        ("dictionaries", &|| dictionaries::run(&peers, &model()?, &argkp(data.as_deref())?)),
+    ];
+    let chosen: Vec<_> =
+        parts.iter().filter(|(name, _)| part == Path::new("all") || part == Path::new(name)).collect();
+    ensure!(!chosen.is_empty(), "there is no part {}", part.display());
     std::fs::create_dir_all(&peers.folder)?;
-    comparison::run(&peers)?;
-    readings::run(&peers, arguments.next().as_deref())
+    chosen.into_iter().try_for_each(|(_, run)| run())
+}
+
+fn model() -> Result<Model> {
+    Ok(Model::open(MODEL, &HubOptions::default(), Placement::CPU)?)
+}
+
+fn argkp(data: Option<&Path>) -> Result<Vec<Passage>> {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/argkp/study.toml");
+    let study = Study::load(
+        Settings { sample: Sample::default(), ..Settings::read(&file)? },
+        data,
+        &Cache::standard()?,
+    )?;
+    Ok(study.corpus().passages().to_vec())
+}
+
+/// Writes f32 tables, each with its width, for a peer to read.
+fn write_tables(file: &Path, tables: &[(&str, usize, &[f32])]) -> Result<()> {
+    let layouts =
+        tables.iter().map(|(name, width, values)| Layout::of::<f32>(*name, &[values.len() / width, *width]));
+    let mut writer = TensorWriter::create(file, layouts.collect(), &Default::default())?;
+    tables.iter().try_for_each(|(name, _, values)| writer.write(name, 0, values))?;
+    Ok(writer.finish()?)
 }
 
 impl Peers {

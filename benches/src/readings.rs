@@ -1,33 +1,22 @@
 //! Reading states from SmolLM2-135M, beside Transformers and TransformerLens.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, anyhow, ensure};
 use dissensus::ModelSource;
-use dissensus::corpus::{Language, Passage, Sample};
-use dissensus::model::{ChatOptions, HubOptions, Message, Model, Placement, Point, Pool, Probe, Site};
-use dissensus::store::Cache;
-use dissensus::study::{Input, Prompts, Reading, Settings, StateSource, Study};
+use dissensus::corpus::{Language, Passage};
+use dissensus::model::{ChatOptions, Message, Model, Point, Pool, Probe, Site};
+use dissensus::study::{Input, Prompts, Reading, StateSource};
 use serde_json::{Value, json};
 
-use crate::{Peers, best_of, disagreement};
+use crate::{MODEL, Peers, best_of, disagreement};
 
-const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const LAST_BLOCK: usize = 20;
 /// Prompts of equal length, so that the peers pad nothing.
 const TEXT: (usize, usize) = (64, 128);
 const RUNS: usize = 3;
 
-pub(crate) fn run(peers: &Peers, data: Option<&Path>) -> Result<()> {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/argkp/study.toml");
-    let study = Study::load(
-        Settings { sample: Sample::default(), ..Settings::read(&file)? },
-        data,
-        &Cache::standard()?,
-    )?;
-    let model = Model::open(MODEL, &HubOptions::default(), Placement::CPU)?;
-    chat(peers, &model, study.corpus().passages())?;
-    text(peers, &model, study.corpus().passages())
+pub(crate) fn run(peers: &Peers, model: &Model, passages: &[Passage]) -> Result<()> {
+    chat(peers, model, passages)?;
+    text(peers, model, passages)
 }
 
 fn sites() -> Vec<Site> {

@@ -3,13 +3,14 @@
 use crate::Result;
 use crate::shell::{Run, cargo};
 
-const FORBIDDEN: [(&str, &[&str]); 7] = [
+const FORBIDDEN: [(&str, &[&str]); 8] = [
     ("dissensus-corpus", &["tch", "dissensus-store"]),
     ("dissensus-stats", &["tch", "dissensus-corpus", "dissensus-store"]),
     ("dissensus-store", &["tch", "dissensus-corpus"]),
     ("dissensus-study", &["tch", "minijinja"]),
     ("dissensus-report", &["tch"]),
     ("dissensus-tensor", &["tokenizers"]),
+    ("dissensus-dict", &["dissensus-corpus", "dissensus-study"]),
     ("dissensus-model", &["dissensus-corpus", "dissensus-stats"]),
 ];
 

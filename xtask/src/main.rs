@@ -17,11 +17,12 @@ usage: cargo xtask TASK [--data DIR]
 
   demo                   run the bundled study, and print the report's path
   test                   run the tests; with --data, also those that need real data, real models,
-                         Chromium and statsmodels
+                         Chromium, SAELens and statsmodels
   build                  leave target/release/dissensus
   setup                  only get libtorch, so that plain cargo works
   lint                   rustfmt, clippy, rustdoc, ruff, mypy and the crates' layering
-  bench                  time dissensus beside Transformers, TransformerLens and NumPy
+  bench [PART]           time dissensus beside its Python peers; PART is comparison, readings,
+                         dictionaries or scale
   reproduce argkp        the ArgKP study of docs/results.md
   reproduce simulations  the error rates of docs/method.md
   verify                 the checks that are too slow for CI
@@ -53,9 +54,10 @@ fn run(mut arguments: Vec<String>) -> Result {
         ["demo"] => &|| tasks::study("crates/cli/assets/demo/study.toml", "demo", None),
         ["test"] => &|| tasks::test(data),
         ["lint"] => &tasks::lint,
-        ["bench"] => &|| tasks::bench(data),
+        ["bench"] => &|| tasks::bench("all", data),
+        ["bench", _] => &|| tasks::bench(&arguments[1], data),
         ["reproduce", "argkp"] => &|| tasks::study("fixtures/argkp/study.toml", "argkp", data),
-        ["reproduce", "simulations"] => &tasks::simulations,
+        ["reproduce", "simulations"] => &|| tasks::simulations(data),
         ["verify"] => &tasks::verify,
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

@@ -9,8 +9,13 @@ use crate::Result;
 use crate::shell::{Run, command};
 
 pub(crate) const LINTERS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0"];
-pub(crate) const REFIT: &[&str] = &["statsmodels==0.15.0"];
-const PEERS: &[&str] = &["transformers==5.23.0", "transformer-lens==4.5.0"];
+const PEERS: &[&str] = &[
+    "transformers==5.23.0",
+    "transformer-lens==4.5.0",
+    "sae-lens==6.61.5",
+    "eai-sparsify==1.3.3",
+    "statsmodels==0.15.0",
+];
 
 /// The environment's Python, with the PyTorch wheel that tch needs.
 pub(crate) fn with_torch() -> Result<PathBuf> {

@@ -24,7 +24,7 @@ pub(crate) fn test(data: Option<&Path>) -> Result {
     // Tests run side by side, and libtorch's idle threads would spin on the cores that others need.
     test.env("OMP_WAIT_POLICY", "passive").arg("--no-fail-fast");
     if let Some(data) = data {
-        test.env("DISSENSUS_DATA", data).env("DISSENSUS_PYTHON", python::with(python::REFIT)?);
+        test.env("DISSENSUS_DATA", data).env("DISSENSUS_PYTHON", python::with_peers()?);
         test.args(["--", "--include-ignored"]);
     }
     test.run()
@@ -41,24 +41,35 @@ pub(crate) fn lint() -> Result {
     cargo("doc --release --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()
 }
 
-pub(crate) fn bench(data: Option<&Path>) -> Result {
+pub(crate) fn bench(part: &str, data: Option<&Path>) -> Result {
     let python = python::with_peers()?;
-    command(build()?.with_file_name("side-by-side")).arg(python).arg(scratch("bench")?).args(data).run()
+    command(build()?.with_file_name("side-by-side"))
+        .arg(python)
+        .arg(scratch("bench")?)
+        .arg(part)
+        .args(data)
+        .run()
 }
 
-pub(crate) fn simulations() -> Result {
-    cargo(&format!("{TEST} --test stats simulation -- --nocapture --test-threads 1")).run()
+pub(crate) fn simulations(data: Option<&Path>) -> Result {
+    let mut test = cargo(&format!(
+        "{TEST} --test stats --test study -- simulation counts_words --nocapture --test-threads 1"
+    ));
+    test.envs(data.map(|data| ("DISSENSUS_DATA", data))).args(data.map(|_| "--include-ignored")).run()
 }
 
-/// Makes the oracle's values afresh with Transformers and tests against those, then checks the
+/// Makes the oracle's values afresh with the Python libraries and tests against those, then checks the
 /// builds without the network and without libtorch.
 pub(crate) fn verify() -> Result {
     let (python, fixtures) = (python::with_peers()?, scratch("verify")?);
     fs::create_dir_all(&fixtures)?;
-    for script in ["tiny_models.py", "tiny_chat.py", "real_models.py"] {
+    // Its own requirements would bring an older Transformers, which its loaders do not need.
+    command(&python).args("-m pip install --quiet --no-deps circuit-tracer==0.5.0".split(' ')).run()?;
+    for script in ["tiny_models.py", "tiny_chat.py", "real_models.py", "dictionaries.py"] {
         command(&python).arg(root().join("fixtures/oracle").join(script)).arg(&fixtures).run()?;
     }
-    let mut test = cargo(&format!("{TEST} --test model -- --include-ignored --nocapture --test-threads 1"));
-    test.env("DISSENSUS_FIXTURES", fixtures).run()?;
+    let mut test =
+        cargo(&format!("{TEST} --test model --test dict -- --include-ignored --nocapture --test-threads 1"));
+    test.env("DISSENSUS_PYTHON", python).env("DISSENSUS_FIXTURES", fixtures).run()?;
     cargo("clippy --release --locked --package dissensus --no-default-features --features doc-only -- -D warnings").run()
 }

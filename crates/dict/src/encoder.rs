@@ -46,6 +46,14 @@ impl Rule {
 
 impl Encoder {
     pub(crate) fn encode(&self, x: &Tensor) -> Result<Entries, Error> {
+        if x.numel() == 0 {
+            let none = |kind| Tensor::f_zeros([0], (kind, x.device()));
+            return Ok(Entries {
+                rows: none(Kind::Int64)?,
+                columns: none(Kind::Int64)?,
+                values: none(Kind::Float)?,
+            });
+        }
         let rows = if matches!(self.rule, Rule::BatchTopK { .. }) { i64::MAX } else { block_size(x) };
         let mut parts = Vec::new();
         for (index, block) in (0..).zip(x.f_split(rows, 0)?) {
@@ -182,7 +190,6 @@ fn largest(pre: &Tensor, k: i64) -> Result<(Tensor, Tensor), Error> {
 
 /// A comparison would pass over a NaN in silence. Minus infinity is a feature that never fires.
 fn check_finite(maxima: &Tensor) -> Result<(), Error> {
-    let finite =
-        maxima.numel() == 0 || maxima.f_amax(&[][..] as &[i64], false)?.f_double_value(&[])? < f64::INFINITY;
+    let finite = maxima.f_amax(&[][..] as &[i64], false)?.f_double_value(&[])? < f64::INFINITY;
     if finite { Ok(()) } else { Err(Error::NotFinite { what: "the features" }) }
 }

@@ -45,7 +45,7 @@ pub use prompts::PromptFile;
 pub use self_check::{Check, self_check};
 pub use source::ModelSource;
 pub use states::{NamedEstimate, compare_states_in};
-pub use throughput::{Throughput, Workload};
+pub use throughput::{DictionaryThroughput, Throughput, Workload};
 
 /// The name and version that outputs carry.
 pub const SOFTWARE: &str = concat!("dissensus ", env!("CARGO_PKG_VERSION"));

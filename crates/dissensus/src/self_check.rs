@@ -1,6 +1,7 @@
 //! Checks a device against the CPU, with random weights and so without any download.
 
-use dissensus_model::{Config, Dtype, Edit, Family, Model, Placement, Point, Pool, Probe, Site};
+use dissensus_dict::{Architecture, Dictionary, Example, Recipe, SparseCoder, Target, Trainer, splice};
+use dissensus_model::{Config, Dtype, Edit, Family, Model, Placement, Point, Pool, Probe, Sampling, Site};
 use dissensus_tensor::tch::{Tensor, kind};
 use dissensus_tensor::to_vec;
 use serde::Serialize;
@@ -10,11 +11,11 @@ use crate::Error;
 const EDITED: Site = Site::Block(1, Point::ResidPost);
 const LAST: Site = Site::Block(2, Point::ResidPost);
 
-/// One ability of one family.
+/// One ability on one device.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Check {
-    /// The family.
-    pub family: Family,
+    /// A family, or dictionaries.
+    pub subject: String,
     /// What was tried.
     pub name: &'static str,
     /// The largest relative error of any tensor.
@@ -43,6 +44,23 @@ const ABILITIES: [(&str, Ability); 9] = [
     ("last positions", |model, prompts| pooled(model, prompts, Pool::last)),
 ];
 
+type Discrete = fn(Placement) -> Result<Vec<f32>, Error>;
+
+const DISCRETE: [(&str, Discrete); 4] = [
+    ("TopK, trained and applied", |placement| trained(placement, Architecture::TopK)),
+    ("BatchTopK, trained and applied", |placement| trained(placement, Architecture::BatchTopK)),
+    ("splicing", spliced),
+    ("sampling text", |placement| {
+        let sampling = Sampling { max_tokens: 12, temperature: 1.0, seed: 0 };
+        let sampled = Model::random(Config::tiny(Family::Gemma3), 0, placement).generate(
+            &[&[3, 1, 4][..], &[5]],
+            sampling,
+            |_| false,
+        )?;
+        Ok(sampled.concat().into_iter().map(|id| id as f32).collect())
+    }),
+];
+
 /// Runs every family and intervention on `placement`, in one batch with shared prefixes, and
 /// compares each prompt with the same one run alone on the CPU in f32.
 pub fn self_check(placement: Placement) -> Result<Vec<Check>, Error> {
@@ -63,7 +81,14 @@ pub fn self_check(placement: Placement) -> Result<Vec<Check>, Error> {
                     .map(|(found, expected)| relative_error(found, expected))
                     .fold(error, f64::max);
             }
-            checks.push(Check { family, name, error, passed: error < tolerance });
+            checks.push(Check { subject: format!("{family:?}"), name, error, passed: error < tolerance });
+        }
+    }
+    // A draw or a choice of features can tip on bf16's rounding, and dictionaries always compute in f32.
+    if placement.dtype == Dtype::F32 {
+        for (name, compute) in DISCRETE {
+            let error = relative_error(&compute(placement)?, &compute(Placement::CPU)?);
+            checks.push(Check { subject: "dictionaries".into(), name, error, passed: error < 1e-3 });
         }
     }
     Ok(checks)
@@ -106,6 +131,31 @@ fn pooled(model: &Model, prompts: &[Vec<u32>], pool: fn(&[u32]) -> Pool) -> Resu
         Ok::<_, Error>(())
     })?;
     Ok(outputs)
+}
+
+fn dictionary(placement: Placement, architecture: Architecture) -> Result<Dictionary, Error> {
+    let recipe =
+        Recipe { architecture, features: 96, k: 4, batch: 128, dead_after: 128, ..Recipe::default() };
+    let x = waves(128).f_to_device(placement.device)?;
+    let (y, mut trainer) = (x.f_abs()?, Trainer::new(&recipe, 0, 4, &x, &x.f_abs()?)?);
+    (0..4).try_for_each(|_| trainer.step(&x, &y).map(drop))?;
+    Ok(Dictionary::new(trainer.parameters()?)?)
+}
+
+fn trained(placement: Placement, architecture: Architecture) -> Result<Vec<f32>, Error> {
+    let (dictionary, x) = (dictionary(placement, architecture)?, waves(16));
+    Ok(to_vec(&dictionary.decode(&dictionary.encode(&x)?, &x)?)?)
+}
+
+fn spliced(placement: Placement) -> Result<Vec<f32>, Error> {
+    let (model, mut dictionary) = (
+        Model::random(Config::tiny(Family::Qwen3), 0, placement),
+        dictionary(placement, Architecture::TopK)?,
+    );
+    dictionary.card.sites = Ok(Target::Transcoder.sites(1));
+    let trace =
+        splice(&model, &dictionary, &Example::all([vec![3, 1, 4, 1, 5]], None)[0])?.read([LAST]).forward()?;
+    Ok(to_vec(trace.get(LAST, 0)?)?)
 }
 
 fn waves(rows: i64) -> Tensor {

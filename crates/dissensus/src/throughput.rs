@@ -2,9 +2,10 @@
 
 use std::time::Instant;
 
+use dissensus_dict::{Dictionary, Recipe, SparseCoder, Trainer};
 use dissensus_model::{Model, Point, Pool, Probe, Site};
 use dissensus_tensor::linear;
-use dissensus_tensor::tch::Tensor;
+use dissensus_tensor::tch::{Kind, Tensor};
 use serde::Serialize;
 
 use crate::Error;
@@ -67,6 +68,36 @@ impl Throughput {
             product_gflops,
             share_of_product_rate,
         })
+    }
+}
+
+/// The times of a random TopK transcoder with 32 active features on 2,048 tokens, in f32.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct DictionaryThroughput {
+    /// Its number of features.
+    pub features: usize,
+    /// Seconds to encode and decode.
+    pub apply_seconds: f64,
+    /// Seconds for one step of training.
+    pub step_seconds: f64,
+}
+
+impl DictionaryThroughput {
+    /// At the width and on the device of `model`.
+    pub fn measure(model: &Model, features: usize) -> Result<Self, Error> {
+        let (placement, recipe) = (model.placement(), Recipe { features, ..Recipe::default() });
+        let [x, y] = [(); 2].map(|()| {
+            Tensor::f_randn(
+                [recipe.batch as i64, model.config().width() as i64],
+                (Kind::Float, placement.device),
+            )
+        });
+        let (x, y) = (x?, y?);
+        let mut trainer = Trainer::new(&recipe, 0, REPEATS + 1, &x, &y)?;
+        let step_seconds = best_time(|| Ok(trainer.step(&x, &y).map(drop)?))?;
+        let dictionary = Dictionary::new(trainer.parameters()?)?;
+        let apply_seconds = best_time(|| Ok(dictionary.decode(&dictionary.encode(&x)?, &x).map(drop)?))?;
+        Ok(Self { features, apply_seconds, step_seconds })
     }
 }
 

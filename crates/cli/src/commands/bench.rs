@@ -2,7 +2,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use dissensus::model::{Config, Model};
-use dissensus::{Throughput, Workload};
+use dissensus::{DictionaryThroughput, Throughput, Workload};
 use serde_json::json;
 
 use super::Outcome;
@@ -19,6 +19,9 @@ pub(crate) struct Args {
     /// The tokens in one pass [default: two batches]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
     tokens: Option<u32>,
+    /// The features of the dictionary that is timed too
+    #[arg(long, value_name = "N", default_value_t = 8_192)]
+    features: usize,
     /// Seeds the weights
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -53,9 +56,12 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         ));
         timings.push(timing);
     }
+    let dictionary = DictionaryThroughput::measure(&model, args.features)?;
+    let DictionaryThroughput { features, apply_seconds, step_seconds } = dictionary;
+    lines.push(format!("A transcoder of {features} features on 2048 tokens: {apply_seconds:.3} s to apply, {step_seconds:.3} s to train a step"));
     let (device, dtype) = (placement.device_name(), placement.dtype.to_string());
     Ok(Outcome::new(
         lines,
-        json!({"model": args.model, "blocks": blocks, "device": device, "dtype": dtype, "timings": timings}),
+        json!({"model": args.model, "blocks": blocks, "device": device, "dtype": dtype, "timings": timings, "dictionary": dictionary}),
     ))
 }

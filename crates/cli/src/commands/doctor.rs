@@ -67,7 +67,7 @@ fn check(placement: Placement, outcome: &mut Outcome) -> Result<()> {
     outcome.lines.extend(
         failed
             .iter()
-            .map(|check| format!("  failed: {:?}, {}: {:.1e}", check.family, check.name, check.error)),
+            .map(|check| format!("  failed: {}, {}: {:.1e}", check.subject, check.name, check.error)),
     );
     if failed.is_empty() {
         Ok(())

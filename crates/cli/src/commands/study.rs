@@ -1,8 +1,9 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use dissensus::model::Model;
 use dissensus::store::Cache;
-use dissensus::study::{Progress, Reading};
+use dissensus::study::{Findings, Progress, Reading, Study};
 use dissensus::{ModelFeatures, ModelSource, report};
 use serde_json::json;
 
@@ -70,28 +71,8 @@ pub(crate) fn run(mut args: Args) -> Result<Outcome> {
     );
 
     let model = args.compute.open(&study.settings().model, &args.download)?;
-    let (dictionary, cache) = (&study.settings().dictionary, Cache::standard()?);
-    dictionary.iter().try_for_each(|settings| ModelFeatures::check_settings(&model, settings))?;
-    let mut meter = Some(Meter::new("Reading passages".into(), design.passages as u64));
-    let mut findings =
-        study.run(&ModelSource::new(&model)?, &cache, |Progress { passages, read, from_cache }| {
-            meter.iter_mut().for_each(|meter| meter.set(read as u64));
-            if read == passages {
-                meter = None;
-                eprintln!("Read {read} passages, {from_cache} of them from the cache");
-            }
-        })?;
+    let findings = find(&study, &model, &args.download, &args.out)?;
     let page = report::write(&findings, &args.out)?;
-
-    if dictionary.is_some() {
-        eprintln!("A first report, up to the dense gate, is at {}", page.display());
-        let mut stages = Stages::default();
-        let report = move |what: &str, done, total| stages.set(what, done, total);
-        let source = ModelFeatures::for_study(&model, &study, &args.download.hub(), &cache, report)?;
-        source.paths().for_each(|path| eprintln!("Using the dictionary {path}"));
-        study.find_features(&mut findings, &source, &cache, |stage| eprintln!("{stage}"))?;
-        report::write(&findings, &args.out)?;
-    }
 
     let results = &findings.results;
     let mut lines = vec![report::headline(results), String::new()];
@@ -118,4 +99,41 @@ pub(crate) fn run(mut args: Args) -> Result<Outcome> {
     let mut json = json!(results);
     json["report"] = page.to_string_lossy().into();
     Ok(Outcome::new(lines, json))
+}
+
+fn find(study: &Study, model: &Model, download: &DownloadOptions, out: &Path) -> Result<Findings> {
+    let (dictionary, cache) = (study.settings().dictionary.as_ref(), Cache::standard()?);
+    let dictionaries = || {
+        let mut stages = Stages::default();
+        ModelFeatures::for_study(model, study, &download.hub(), &cache, |what, done, total| {
+            stages.set(what, done, total)
+        })
+    };
+    // Published dictionaries are opened first, since they may be the wrong ones. Training waits for the gate.
+    dictionary.into_iter().try_for_each(|settings| ModelFeatures::check_settings(model, settings))?;
+    let published =
+        dictionary.is_some_and(|settings| settings.source.is_some()).then(dictionaries).transpose()?;
+
+    let mut meter = Some(Meter::new("Reading passages".into(), study.corpus().passages().len() as u64));
+    let mut findings =
+        study.run(&ModelSource::new(model)?, &cache, |Progress { passages, read, from_cache }| {
+            meter.iter_mut().for_each(|meter| meter.set(read as u64));
+            if read == passages {
+                meter = None;
+                eprintln!("Read {read} passages, {from_cache} of them from the cache");
+            }
+        })?;
+    if dictionary.is_some() {
+        // An earlier report stays until this one is whole.
+        if !out.join("report.html").exists() {
+            eprintln!(
+                "A first report, up to the dense gate, is at {}",
+                report::write(&findings, out)?.display()
+            );
+        }
+        let source = published.map_or_else(dictionaries, Ok)?;
+        source.paths().for_each(|path| eprintln!("Using the dictionary {path}"));
+        study.find_features(&mut findings, &source, &cache, |stage| eprintln!("{stage}"))?;
+    }
+    Ok(findings)
 }

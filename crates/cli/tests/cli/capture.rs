@@ -5,16 +5,7 @@ use dissensus::tch::{Device, Kind, Tensor};
 use dissensus::tensor::{Layout, TensorFile, TensorWriter, to_vec};
 use serde_json::json;
 
-use crate::Scratch;
-
-fn tensor(scratch: &Scratch, file: &str, name: &str) -> Tensor {
-    Tensor::read_safetensors(scratch.path(file))
-        .unwrap()
-        .into_iter()
-        .find(|(found, _)| found == name)
-        .unwrap()
-        .1
-}
+use crate::{Scratch, tensor};
 
 pub(crate) fn write_states(scratch: &Scratch, tensors: &[(&str, [usize; 2], Vec<f32>)]) {
     let layouts = tensors.iter().map(|(name, shape, _)| Layout::of::<f32>(*name, shape)).collect();

@@ -3,6 +3,7 @@
 
 mod browser;
 mod capture;
+mod dict;
 mod refusals;
 mod setup;
 mod study;
@@ -11,17 +12,18 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
+use dissensus::tch::Tensor;
 use serde_json::Value;
 
 const DEMO: &str = include_str!("../../assets/demo/passages.csv");
 
-/// A folder with the bundled table as `t.csv`, and the tiny models as `chat/…` and `models/…`.
+/// A folder with the bundled table as `t.csv`, and the tiny models and dictionaries as in `fixtures/`.
 struct Scratch(tempfile::TempDir);
 
 impl Scratch {
     fn new() -> Self {
         let scratch = Self(tempfile::tempdir().unwrap());
-        for name in ["chat", "models"] {
+        for name in ["chat", "dictionaries", "models"] {
             let fixtures = format!("{}/../../fixtures/{name}", env!("CARGO_MANIFEST_DIR"));
             std::os::unix::fs::symlink(fixtures, scratch.path(name)).unwrap();
         }
@@ -74,4 +76,13 @@ fn from_environment(name: &str) -> PathBuf {
     std::env::var_os(name)
         .unwrap_or_else(|| panic!("{name} is not set; run `cargo xtask test --data DIR`"))
         .into()
+}
+
+fn tensor(scratch: &Scratch, file: &str, name: &str) -> Tensor {
+    Tensor::read_safetensors(scratch.path(file))
+        .unwrap()
+        .into_iter()
+        .find(|(found, _)| found == name)
+        .unwrap()
+        .1
 }

@@ -18,7 +18,7 @@ fn doctor_runs_with_no_environment_at_all_and_checks_every_family() {
 fn bench_needs_no_download_and_counts_shared_prefixes_once() {
     let scratch = Scratch::new();
     let report = scratch
-        .json("bench --model HuggingFaceTB/SmolLM2-135M-Instruct --blocks 1 --tokens 288 --device cpu");
+        .json("bench --model HuggingFaceTB/SmolLM2-135M-Instruct --blocks 1 --tokens 288 --features 64 --device cpu");
     let readings = &report["timings"][1];
     assert_eq!(
         (readings["tokens"].as_u64(), readings["tokens_computed"].as_u64()),

@@ -1,5 +1,7 @@
 //! Sets of transcoders in circuit-tracer's layout, those for Qwen3 among them.
 
+use std::path::PathBuf;
+
 use dissensus_model::{Point, Site};
 use serde::Deserialize;
 use tch::Device;
@@ -20,6 +22,8 @@ struct Config {
     activation: Option<String>,
     k: i64,
     transcoders: Vec<String>,
+    #[serde(skip)]
+    file: Option<PathBuf>,
 }
 
 pub(super) fn open_file(
@@ -63,7 +67,7 @@ fn config(place: &Place) -> Result<Config, Error> {
     };
     let config: Config = read_config(&file, true)?;
     match config.model_kind.as_deref() {
-        None | Some("transcoder_set") => Ok(config),
+        None | Some("transcoder_set") => Ok(Config { file: Some(file), ..config }),
         Some(other) => {
             Err(Error::Unsupported { name: place.name(), what: format!("the model_kind {other:?}") })
         }
@@ -88,6 +92,7 @@ fn load(
     dictionary.card.sites = site(&config.feature_input_hook)
         .and_then(|input| Ok(Sites { input, output: site(&config.feature_output_hook)? }));
     dictionary.card.model = config.model_name.clone();
+    dictionary.files.extend(config.file.clone());
     Ok(dictionary)
 }
 

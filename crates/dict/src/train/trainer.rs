@@ -3,7 +3,7 @@
 //! Only the encoder's product is dense. The gradients are written out by hand as sparse sums, and
 //! each block of features has its gradient made and used while it is in the caches.
 
-use dissensus_tensor::{Matrix, to_vec, weighted_sums};
+use dissensus_tensor::{Matrix, physical_memory, to_vec, weighted_sums};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tch::{Kind, Tensor};
@@ -64,6 +64,14 @@ impl Trainer {
     /// and each feature starts as one of its rows: it fires on that input and writes that target.
     pub fn new(recipe: &Recipe, seed: u64, steps: usize, x: &Tensor, y: &Tensor) -> Result<Self, Error> {
         recipe.validate()?;
+        // The weights, Adam's two sums, and the copies made at the start and on saving.
+        let needed = 4 * 6 * recipe.features as u64 * (x.size2()?.1 + y.size2()?.1) as u64;
+        if !x.device().is_cuda() && physical_memory().is_some_and(|memory| needed > memory) {
+            return Err(Error::Setting {
+                name: "features",
+                problem: "is too large for this machine's memory",
+            });
+        }
         let _no_gradients = tch::no_grad_guard();
         let (units, features, options) =
             ([Units::of(x)?, Units::of(y)?], recipe.features as i64, (Kind::Float, x.device()));

@@ -3,6 +3,7 @@
 
 mod batching;
 mod edits;
+mod generation;
 mod oracle;
 mod refusals;
 mod text;

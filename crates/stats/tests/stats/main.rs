@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "test helpers")]
 
 mod behaviour;
+mod features;
 mod oracle;
 mod simulation;
 mod world;

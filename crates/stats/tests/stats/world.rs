@@ -29,16 +29,18 @@ pub(crate) const CROWD: Shape =
     Shape { name: "crowd", questions: 28, passages: (12, 12), authors: 0, works_per_author: 0 };
 
 pub(crate) struct World {
+    pub passages: Vec<Passage>,
     pub pairs: Vec<Pair>,
+    pub members: Vec<[usize; 2]>,
     pub covariates: Vec<Covariate>,
     /// `[pairs, layers]`
     pub gaps: Array2<f64>,
     random: ChaCha8Rng,
 }
 
-struct Passage {
-    question: usize,
-    author: Option<usize>,
+pub(crate) struct Passage {
+    pub question: usize,
+    pub author: Option<usize>,
     work: usize,
     stance: bool,
     log_length: f64,
@@ -95,7 +97,7 @@ impl World {
             match_on: true,
         });
         let gaps = Array2::from_shape_fn((members.len(), layers), |(pair, layer)| views[layer + 1][pair]);
-        Self { pairs, covariates: covariates.into(), gaps, random }
+        Self { passages, pairs, members, covariates: covariates.into(), gaps, random }
     }
 
     /// Widens the disagreeing pairs at one layer by `size` on average, more on some questions than others.

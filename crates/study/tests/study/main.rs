@@ -1,6 +1,7 @@
 //! Whole studies, on stand-in models whose answer is known.
 #![allow(clippy::unwrap_used, reason = "test helpers")]
 
+mod features;
 mod real_data;
 mod runs;
 mod settings;

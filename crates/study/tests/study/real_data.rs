@@ -4,9 +4,12 @@
 use std::path::{Path, PathBuf};
 
 use dissensus_corpus::Language;
-use dissensus_stats::Verdict;
+use dissensus_stats::{SparseRows, Verdict};
 use dissensus_store::Cache;
 use dissensus_study::{FileSource, Settings, Study};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
 
 use crate::run_afresh;
 use crate::stand_in::WordCounter;
@@ -58,4 +61,54 @@ fn the_song_verdicts_give_the_same_pairs_as_its_stances() {
             .zip(by_verdict)
             .all(|(a, b)| (a.passages, a.different) == (b.passages, b.different))
     );
+}
+
+/// The planted feature is normal about 3, with yes and no passages this many deviations apart.
+const SEPARATIONS: [f32; 4] = [1.0, 1.5, 2.0, 2.5];
+const FOUND_AT: f32 = 2.0;
+
+#[test]
+#[ignore = "needs the Song files"]
+fn simulation_on_the_song_design_one_feature_is_found_among_262144() {
+    const FEATURES: u32 = 262_144;
+    const RUNS: u64 = 100;
+    let mut settings = Settings::read(&data().join("song/passages-resolved.csv")).unwrap();
+    let questions = csv::Reader::from_path(data().join("song/annotations/questions.csv"))
+        .unwrap()
+        .into_records()
+        .map(Result::unwrap);
+    settings.split.choose =
+        Some(questions.filter(|row| &row[4] == "choose").map(|row| row[2].to_owned()).collect());
+    let study = Study::load(settings, None, &Cache::at("unused")).unwrap();
+    let (screen, passages) = (study.screen().unwrap(), study.corpus().passages());
+
+    println!("\n| Separation | Held-out index | Found |\n|---|---|---|");
+    for separation in SEPARATIONS {
+        let (mut found, mut index) = (0, 0.0);
+        for seed in 0..RUNS {
+            let mut random = ChaCha8Rng::seed_from_u64(seed);
+            // About 2,000 others fire in a passage: a few in all of them, and most in one or two.
+            let mut row = |passage: &dissensus_corpus::Passage| {
+                let mut others: Vec<u32> =
+                    (0..3_000).map(|_| f64::from(FEATURES).powf(random.random()) as u32).collect();
+                others.sort_unstable();
+                others.dedup();
+                let side = if passage.stance.as_deref() == Some("yes") { 0.5 } else { -0.5 };
+                let planted = (3.0 + separation * side + random.sample::<f32, _>(StandardNormal)).max(0.0);
+                others
+                    .into_iter()
+                    .map(|feature| (feature, random.sample::<f32, _>(StandardNormal).exp()))
+                    .chain([(0, planted)])
+                    .collect::<Vec<_>>()
+            };
+            let table = passages.iter().map(&mut row).collect::<SparseRows>().to_columns();
+            found += u64::from(
+                screen.run(&[&table]).unwrap().candidates[0].iter().any(|c| c.feature == 0 && c.survives),
+            );
+            index +=
+                screen.judge.0.effects(table.gaps(&[0], &screen.judge.1).view()).unwrap()[0] / RUNS as f64;
+        }
+        println!("| {separation} | {index:.2} | {found}% |");
+        assert!(separation < FOUND_AT || found >= 80);
+    }
 }

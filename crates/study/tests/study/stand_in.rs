@@ -12,7 +12,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
 /// A random vector that depends on its name alone.
-fn vector(name: &str, width: usize) -> Array1<f32> {
+pub(crate) fn vector(name: &str, width: usize) -> Array1<f32> {
     let mut random =
         ChaCha8Rng::seed_from_u64(u64::from_str_radix(&sha256(name.as_bytes())[..16], 16).unwrap());
     Array1::from_shape_simple_fn(width, || random.sample(StandardNormal))
@@ -23,7 +23,7 @@ fn card(fingerprint: &str, blocks: usize, width: usize) -> ModelCard {
     ModelCard { name, commit: None, fingerprint: fingerprint.into(), blocks, width, device, dtype }
 }
 
-fn text_of<'a>(input: &'a Input<'_>) -> &'a str {
+pub(crate) fn text_of<'a>(input: &'a Input<'_>) -> &'a str {
     match input {
         Input::Embedding { text } | Input::Plain { text, .. } => text,
         Input::Chat { message, .. } => message,

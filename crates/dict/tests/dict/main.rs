@@ -1,0 +1,49 @@
+//! Dictionaries against the Python libraries that publish them, against dense arithmetic, and on planted data.
+#![allow(clippy::unwrap_used, reason = "test helpers")]
+
+mod encoding;
+mod formats;
+mod on_models;
+mod training;
+
+use std::path::{Path, PathBuf};
+
+use dissensus_dict::{Dictionary, Error, Features, OpenOptions};
+use dissensus_model::{HubOptions, Model, Placement};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use tch::{Device, Tensor};
+
+fn fixture(path: &str) -> PathBuf {
+    // `cargo xtask verify` names a folder of values made afresh.
+    let committed = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures");
+    std::env::var_os("DISSENSUS_FIXTURES").map_or(committed, PathBuf::from).join(path)
+}
+
+fn open(path: &Path, layer: Option<usize>) -> Result<Dictionary, Error> {
+    Dictionary::open(path.to_str().unwrap(), &OpenOptions { layer, ..OpenOptions::default() }, Device::Cpu)
+}
+
+fn model(name: &str) -> Model {
+    Model::open(fixture("models").join(name).to_str().unwrap(), &HubOptions::default(), Placement::CPU)
+        .unwrap()
+}
+
+fn noise(shape: &[i64], seed: u64) -> Tensor {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let values: Vec<f32> = (0..shape.iter().product()).map(|_: i64| random.random_range(-1.0..1.0)).collect();
+    Tensor::from_slice(&values).view(shape)
+}
+
+fn dense(features: &Features, width: usize) -> Tensor {
+    let rows = features.to_rows().unwrap();
+    let mut values = vec![0.0; rows.rows() * width];
+    (0..rows.rows()).for_each(|row| {
+        rows.row(row).iter().for_each(|&(at, value)| values[row * width + at as usize] = value)
+    });
+    Tensor::from_slice(&values).view([-1, width as i64])
+}
+
+fn close(found: &Tensor, expected: &Tensor) -> bool {
+    found.size() == expected.size() && found.allclose(expected, 1e-4, 1e-4, false)
+}
