@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::table::{Column, Table};
 use crate::{Encoding, Error};
 
@@ -17,7 +19,7 @@ pub fn read_texts(file: &Path, encoding: Encoding) -> Result<Vec<String>, Error>
             .filter_map(|(_, [text])| text)
             .collect()
     } else {
-        encoding.read(file)?.lines().map(|line| line.trim().to_owned()).collect()
+        encoding.read(file)?.lines().map(|line| line.trim().nfc().collect()).collect()
     };
     texts.retain(|text| !text.is_empty());
     if texts.is_empty() { Err(Error::Empty { file: file.to_owned() }) } else { Ok(texts) }

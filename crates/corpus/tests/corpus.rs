@@ -59,6 +59,12 @@ fn saved_and_typed_forms_equal_the_clean_table() {
 }
 
 #[test]
+fn accents_are_the_same_composed_or_not() {
+    let text = |accented| read(CLEAN.replace("青苗", accented)).unwrap().passages()[2].text.clone();
+    assert_eq!(text("cafe\u{301}"), text("café"));
+}
+
+#[test]
 fn another_encoding_is_refused_until_it_is_named() {
     let scratch = Scratch::new();
     let file = scratch.file("gbk.csv", encoding_rs::GBK.encode(CLEAN).0);

@@ -5,6 +5,8 @@ mod json_lines;
 
 use std::path::Path;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::{Encoding, Error, Place, label};
 
 /// A column to read.
@@ -14,7 +16,7 @@ pub(crate) struct Column<'a> {
     pub required: bool,
 }
 
-/// The wanted cells of each row, trimmed. A cell is `None` only if its column is absent.
+/// The wanted cells of each row, trimmed and with accents composed. A cell is `None` only if its column is absent.
 pub(crate) struct Table<const N: usize> {
     pub rows: Vec<(Place, [Option<String>; N])>,
     pub unused_columns: Vec<String>,
@@ -67,7 +69,7 @@ impl<const N: usize> Table<N> {
             .filter(|(at, name)| !name.is_empty() && !positions.contains(&Some(*at)));
         let unused_columns = unused.map(|(_, name)| name.clone()).collect();
         let rows = grid.rows.into_iter().map(|(line, cells)| {
-            let cell = |at: usize| cells.get(at).map_or("", |cell| cell.trim()).to_owned();
+            let cell = |at: usize| cells.get(at).map_or("", |cell| cell.trim()).nfc().collect::<String>();
             (Place::line(file, line), positions.map(|position| position.map(cell)))
         });
         Ok(Self { rows: rows.collect(), unused_columns })

@@ -22,7 +22,8 @@ fn readings_are_the_dictionary_on_its_own_sites() {
         paths.map(|path| open(&fixture("dictionaries/gemma-scope-2-1b-it").join(path), None).unwrap());
     let mut readings: Vec<Reading> = Vec::new();
     read(&model, &[&dictionaries[0], &dictionaries[1]], &examples(), |reading| {
-        Ok::<_, Error>(readings.push(reading))
+        readings.push(reading);
+        Ok::<_, Error>(())
     })
     .unwrap();
     assert_eq!(readings.len(), 4);

@@ -2,33 +2,18 @@ use anyhow::Result;
 use dissensus::check_dictionary;
 use serde_json::json;
 
-use super::{DictionaryOptions, TextOptions};
+use super::OnText;
 use crate::commands::Outcome;
-use crate::options::{ComputeOptions, DownloadOptions};
 use crate::progress::Meter;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    dictionary: DictionaryOptions,
-    /// A Hub id or a folder
-    #[arg(long)]
-    model: String,
-    #[command(flatten)]
-    text: TextOptions,
-    /// The most tokens to read
-    #[arg(long, value_name = "N", default_value_t = 20_000)]
-    tokens: usize,
-    #[command(flatten)]
-    download: DownloadOptions,
-    #[command(flatten)]
-    compute: ComputeOptions,
+    on: OnText,
 }
 
 pub(super) fn run(args: Args) -> Result<Outcome> {
-    let model = args.compute.open(&args.model, &args.download)?;
-    let dictionary = args.dictionary.open(args.download.hub(), model.placement().device)?;
-    let (sites, text) = (dictionary.card.sites_in(&model)?, args.text.read(&model, args.tokens)?);
+    let (model, dictionary, sites, text) = args.on.open()?;
     let mut meter = Meter::new("Reading tokens".into(), text.len() as u64);
     let report = check_dictionary(&model, &dictionary, &text, |done| meter.set(done as u64))?;
 

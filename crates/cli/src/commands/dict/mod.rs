@@ -9,12 +9,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use dissensus::corpus::{Encoding, read_texts};
-use dissensus::dict::{Dictionary, OpenOptions};
+use dissensus::dict::{Dictionary, OpenOptions, Sites};
 use dissensus::model::{HubOptions, Model};
 use dissensus::tch::Device;
 use dissensus::{PromptFile, Text};
 
 use super::Outcome;
+use crate::options::{ComputeOptions, DownloadOptions};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -64,6 +65,34 @@ struct TextOptions {
     /// The files' encoding
     #[arg(long, default_value = "utf-8")]
     encoding: Encoding,
+}
+
+/// A dictionary, its model and a text.
+#[derive(clap::Args)]
+struct OnText {
+    #[command(flatten)]
+    dictionary: DictionaryOptions,
+    /// A Hub id or a folder
+    #[arg(long)]
+    model: String,
+    #[command(flatten)]
+    text: TextOptions,
+    /// The most tokens to read
+    #[arg(long, value_name = "N", default_value_t = 50_000)]
+    tokens: usize,
+    #[command(flatten)]
+    download: DownloadOptions,
+    #[command(flatten)]
+    compute: ComputeOptions,
+}
+
+impl OnText {
+    fn open(&self) -> Result<(Model, Dictionary, Sites, Text)> {
+        let model = self.compute.open(&self.model, &self.download)?;
+        let dictionary = self.dictionary.open(self.download.hub(), model.placement().device)?;
+        let (sites, text) = (dictionary.card.sites_in(&model)?, self.text.read(&model, self.tokens)?);
+        Ok((model, dictionary, sites, text))
+    }
 }
 
 impl DictionaryOptions {
