@@ -14,8 +14,8 @@ use crate::{MODEL, Peers, best_of, disagreement, write_tables};
 
 const WIDTH: i64 = 576;
 const BATCH: i64 = 2_048;
-const STEPS: i64 = 60;
-const HELD_OUT: i64 = 4 * BATCH;
+const STEPS: i64 = 50;
+const HELD_OUT: i64 = 3 * BATCH;
 const LAYER: usize = 5;
 
 pub(crate) fn run(peers: &Peers, model: &Model, passages: &[Passage]) -> Result<()> {

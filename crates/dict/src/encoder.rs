@@ -12,6 +12,8 @@ use crate::features::Entries;
 /// A block of 2,048 by 2,048 is 16 MB, which the allocator reuses and the caches mostly hold.
 const CPU_BLOCK: i64 = 2_048;
 const GPU_BLOCK: i64 = 16_384;
+/// Top-k sorts once for each block of features, so a wide dictionary takes them this many at a time, and fewer tokens.
+const WIDE_BLOCK: i64 = 8_192;
 const GROUP: i64 = 16;
 /// The most active features in one block of tokens: about 1 GB.
 const MAX_ACTIVE: i64 = 50_000_000;
@@ -54,7 +56,10 @@ impl Encoder {
                 values: none(Kind::Float)?,
             });
         }
-        let rows = if matches!(self.rule, Rule::BatchTopK { .. }) { i64::MAX } else { block_size(x) };
+        let rows = match self.rule {
+            Rule::BatchTopK { .. } => i64::MAX,
+            _ => block_size(x).pow(2) / self.block_width(x),
+        };
         let mut parts = Vec::new();
         for (index, block) in (0..).zip(x.f_split(rows, 0)?) {
             let entries = self.encode_rows(&block)?;
@@ -68,7 +73,7 @@ impl Encoder {
         let (k, length) = match self.rule {
             Rule::Positive { .. } => return self.positive(x),
             Rule::GroupMax { k } => (k, (block_size(x) / (features / k)).max(1) * (features / k)),
-            Rule::TopK { k, .. } => (k, block_size(x)),
+            Rule::TopK { k, .. } => (k, self.block_width(x)),
             Rule::BatchTopK { k } => (k * rows, block_size(x)),
         };
         // The best so far of each row; for BatchTopK, of all rows laid end to end.
@@ -152,6 +157,14 @@ impl Encoder {
             entries.values = entries.values.f_add(&offset.f_index_select(0, &entries.columns)?)?;
         }
         Ok(entries)
+    }
+
+    fn block_width(&self, x: &Tensor) -> i64 {
+        // A block that has to be copied out of its file is better used for many tokens.
+        let is_wide = matches!(self.rule, Rule::TopK { .. })
+            && self.weights.shape()[0] >= WIDE_BLOCK
+            && !self.weights.is_mapped();
+        if is_wide { block_size(x).max(WIDE_BLOCK) } else { block_size(x) }
     }
 
     fn product(&self, x: &Tensor, start: i64, most: i64) -> Result<Tensor, Error> {

@@ -5,6 +5,9 @@ use dissensus_study::{FeatureReading, FeatureResults, Results};
 
 use crate::prose::{list, percent};
 
+/// Published dictionaries are trained on far more tokens than this.
+const SMALL_TRAINING: u64 = 10_000_000;
+
 /// What the search for features came to, in a few sentences.
 pub fn features_headline(features: &FeatureResults) -> String {
     let survivors = |exploratory: bool| {
@@ -36,9 +39,8 @@ pub fn features_headline(features: &FeatureResults) -> String {
         .iter()
         .find_map(|card| Some((card.features, card.training.as_ref()?["held_out"]["tokens"].as_u64()?)));
     if let Some((size, tokens)) = trained {
-        text += &format!(
-            " The dictionaries are small ones trained for this study ({size} features, {tokens} tokens); published ones see a thousand times the text or more."
-        );
+        let kind = if tokens < SMALL_TRAINING { "small ones, trained" } else { "trained" };
+        text += &format!(" The dictionaries are {kind} for this study: {size} features, on {tokens} tokens.");
     }
     text
 }

@@ -35,6 +35,11 @@ impl Matrix {
         self.0.tensor.size2().unwrap_or_default().into()
     }
 
+    /// Whether it is still in its file, so that [`rows`](Self::rows) copies.
+    pub fn is_mapped(&self) -> bool {
+        self.0.mapping.is_some()
+    }
+
     /// Some consecutive rows, contiguous.
     pub fn rows(&self, start: i64, count: i64) -> Result<Tensor, Error> {
         let part = self.0.tensor.f_narrow(0, start, count)?;

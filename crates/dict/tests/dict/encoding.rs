@@ -27,7 +27,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 30, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn any_shape(rows in select(&[1, 70, 2_050][..]), features in select(&[1, 17, 96, 2_053, 4_200][..]), k in 0..200_i64, seed: u64) {
+    fn any_shape(rows in select(&[1, 70, 2_050][..]), features in select(&[1, 17, 96, 2_053, 8_200][..]), k in 0..200_i64, seed: u64) {
         let (k, threshold) = (k.min(features), grid(&[features], 5) * 2.0 + 1.5);
         let draw = if k % 2 == 0 { grid } else { noise };
         let sparsity = if k % 2 == 0 { Sparsity::JumpRelu(threshold.copy()) } else { Sparsity::TopK(k as usize) };
