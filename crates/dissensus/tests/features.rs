@@ -33,7 +33,7 @@ fn study() -> Study {
         let letters: String = (0..30 + n * n % 23)
             .map(|at| char::from(b'a' + ((n * 7 + at * at * (n % 5 + 1)) % 26) as u8))
             .collect();
-        let marks = if n % 2 == 0 { "<b>" } else { "(b>" };
+        let marks = if n.is_multiple_of(2) { "<b>" } else { "(b>" };
         Passage {
             stance: Some(["yes", "no"][n % 2].into()),
             ..Passage::new(n.to_string(), format!("Q{}", n / 8), format!("青 {letters}\n{marks}{letters}"))
