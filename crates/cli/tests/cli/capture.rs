@@ -1,6 +1,7 @@
 //! `capture` and `gate`.
 
 use dissensus::corpus::Import;
+use dissensus::stats::Settings;
 use dissensus::tch::{Device, Kind, Tensor};
 use dissensus::tensor::{Layout, TensorFile, TensorWriter, to_vec};
 use serde_json::json;
@@ -81,5 +82,5 @@ fn gate_finds_a_planted_stance_and_not_a_style() {
         gate[0]["p"].as_f64().unwrap() > 0.05 && gate[1]["p_adjusted"].as_f64().unwrap() < 0.01,
         "{gate}"
     );
-    assert!(gate[1]["ci"][0].as_f64().unwrap() > 0.5);
+    assert!(gate[1]["ci"][0].as_f64().unwrap() > Settings::default().smallest_effect, "{gate}");
 }
