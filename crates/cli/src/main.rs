@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{Outcome, bench, capture, check, dict, doctor, gate, init, study};
+use crate::commands::{Outcome, bench, capture, check, dict, doctor, gate, init, judge, restyle, study};
 
 /// Measures whether a language model holds what authors argued apart from how they wrote.
 #[derive(Parser)]
@@ -39,6 +39,10 @@ enum Command {
     /// Use or train transcoders and sparse autoencoders
     #[command(subcommand)]
     Dict(dict::Command),
+    /// Label pairs blind, or sort features, by models or through a sheet
+    Judge(judge::Args),
+    /// Translate passages into another style or language
+    Restyle(restyle::Args),
     /// Show the set-up, and check a device against the CPU
     Doctor(doctor::Args),
     /// Time random weights at a published model's true shape
@@ -61,6 +65,8 @@ fn main() -> ExitCode {
         Command::Capture(args) => capture::run(args),
         Command::Gate(args) => gate::run(args),
         Command::Dict(command) => dict::run(command),
+        Command::Judge(args) => judge::run(args),
+        Command::Restyle(args) => restyle::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Bench(args) => bench::run(args),
     };

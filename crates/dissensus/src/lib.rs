@@ -18,6 +18,7 @@
 //! A package that builds an executable on this crate needs a two-line `build.rs`: see `dissensus-build`.
 
 mod capture;
+mod chat;
 mod dictionaries;
 mod error;
 mod prompts;
@@ -28,11 +29,14 @@ mod throughput;
 mod windows;
 
 pub use capture::{Pooling, capture_to_file};
+pub use chat::*;
 pub use dictionaries::{
     DictionaryReport, ModelFeatures, Text, apply_to_file, check_dictionary, sample_text, top_lines,
 };
 pub use dissensus_corpus as corpus;
 pub use dissensus_dict as dict;
+pub use dissensus_judge as judge;
+pub use dissensus_lens as lens;
 pub use dissensus_model as model;
 pub use dissensus_report as report;
 pub use dissensus_stats as stats;

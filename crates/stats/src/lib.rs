@@ -20,6 +20,7 @@
 //! ```
 
 mod adjust;
+mod agreement;
 mod authors;
 mod cholesky;
 mod design;
@@ -36,6 +37,7 @@ mod settings;
 mod sparse;
 mod split;
 
+pub use agreement::*;
 pub use authors::AuthorEffects;
 pub use design::{Covariate, Design, Pair};
 pub use error::Error;

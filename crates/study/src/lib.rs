@@ -19,6 +19,7 @@
 //! ```
 
 mod check;
+mod corpus_settings;
 mod dense;
 mod error;
 mod features;
@@ -33,7 +34,8 @@ mod source;
 mod steps;
 mod study;
 
-pub use check::{DesignSummary, Part, QuestionSummary};
+pub use check::*;
+pub use corpus_settings::*;
 pub use error::Error;
 pub use features::{
     CarriedPart, CarryOver, DictionaryCard, DictionaryCheck, DictionarySettings, FeatureFindings,
@@ -44,6 +46,6 @@ pub use findings::{Findings, PairRow, ReadingGaps};
 pub use load::InputFile;
 pub use prompts::{PromptSettings, Prompts, Reading};
 pub use results::{FORMAT_VERSION, ForcedAnswers, Gate, GateRow, Provenance, ReadingResult, Results};
-pub use settings::{CorpusSettings, DEFAULT_MODEL, FileSource, Settings, SplitSettings};
+pub use settings::{DEFAULT_MODEL, Settings, SplitSettings};
 pub use source::{Input, ModelCard, Readout, SourceError, StateSource};
 pub use study::{Progress, Study};

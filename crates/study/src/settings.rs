@@ -1,13 +1,9 @@
 //! What a `study.toml` holds.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
-use dissensus_corpus::{Columns, Encoding, Language, Sample};
-use dissensus_store::Pinned;
+use dissensus_corpus::{Language, Sample};
 use serde::{Deserialize, Serialize};
 
-use crate::{DictionarySettings, Error, PromptSettings, Reading};
+use crate::{CorpusSettings, DictionarySettings, Error, PromptSettings, Reading};
 
 /// The model of a study that names none.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
@@ -46,37 +42,6 @@ pub struct Settings {
     pub split: SplitSettings,
     /// The dictionaries. Without them, a study ends at the dense gate.
     pub dictionary: Option<DictionarySettings>,
-}
-
-/// Where the corpus is, and how to read it. Paths are relative to the study file.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct CorpusSettings {
-    /// Tables of passages, joined in this order.
-    pub files: Vec<FileSource>,
-    /// A table of judges' verdicts, which then decide the pairs.
-    pub verdicts: Option<FileSource>,
-    /// A table of whole works, for the plain reading.
-    pub works: Option<FileSource>,
-    /// A table of passages in another style or language, for the translation test.
-    pub restyled: Option<FileSource>,
-    /// A table of questions worded the other way round.
-    pub reversed: Option<FileSource>,
-    /// The encoding of all these tables.
-    pub encoding: Encoding,
-    /// The tables' own names for the columns.
-    pub columns: Columns,
-    /// New names for stance values.
-    pub stances: BTreeMap<String, String>,
-}
-
-/// A local file, or a published one.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected a path, or { url = \"…\", sha256 = \"…\" }")]
-#[allow(missing_docs)]
-pub enum FileSource {
-    Path(PathBuf),
-    Pinned(Pinned),
 }
 
 /// How the questions divide into a part to choose features on and a part to judge them on.

@@ -7,6 +7,8 @@ pub(crate) mod dict;
 pub(crate) mod doctor;
 pub(crate) mod gate;
 pub(crate) mod init;
+pub(crate) mod judge;
+pub(crate) mod restyle;
 pub(crate) mod study;
 
 /// What a command has to say, for people and for programs.

@@ -4,6 +4,7 @@
 mod browser;
 mod capture;
 mod dict;
+mod judge;
 mod refusals;
 mod setup;
 mod study;

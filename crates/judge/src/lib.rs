@@ -1,0 +1,1 @@
+//! Blind judging, restyling and feature sorting through a chat model or a sheet.
