@@ -4,6 +4,7 @@
 
 mod comparison;
 mod dictionaries;
+mod lens_curve;
 mod readings;
 mod scale;
 
@@ -32,6 +33,10 @@ fn main() -> Result<()> {
     let mut next = || arguments.next().context("run this as `cargo xtask bench`");
     let peers = Peers { python: next()?, folder: next()? };
     let (part, data) = (next()?, arguments.next());
+    // It takes longer than all the others together, and so is not one of "all".
+    if part == Path::new("lens-curve") {
+        return lens_curve::run(&model()?, data.as_deref());
+    }
     let parts: [(&str, &dyn Fn() -> Result<()>); 4] = [
         // First, while this process has used no memory.
         ("scale", &|| scale::run(&peers.folder)),

@@ -41,6 +41,7 @@ pub use dissensus_model as model;
 pub use dissensus_report as report;
 pub use dissensus_stats as stats;
 pub use dissensus_store as store;
+pub use dissensus_store::SOFTWARE;
 pub use dissensus_study as study;
 pub use dissensus_tensor as tensor;
 pub use dissensus_tensor::tch;
@@ -50,6 +51,3 @@ pub use self_check::{Check, self_check};
 pub use source::ModelSource;
 pub use states::{NamedEstimate, compare_states_in};
 pub use throughput::{DictionaryThroughput, Throughput, Workload};
-
-/// The name and version that outputs carry.
-pub const SOFTWARE: &str = concat!("dissensus ", env!("CARGO_PKG_VERSION"));

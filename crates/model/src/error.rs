@@ -32,6 +32,11 @@ pub enum Error {
          shallower layers, a smaller model or a GPU"
     )]
     TooLarge { site: Site, needed_gb: f64, memory_gb: f64 },
+    #[error(
+        "the Jacobian over {tokens} tokens needs {needed_gb:.0} GB, and this machine has {memory_gb:.0} GB; \
+         use shorter prompts"
+    )]
+    JacobianTooLarge { tokens: usize, needed_gb: f64, memory_gb: f64 },
     #[error("{model} has no tokenizer.json; add one, or give prompts as token ids")]
     NoTokenizer { model: String },
     #[error("the tokenizer failed")]

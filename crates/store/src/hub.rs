@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use hf_hub::progress::{DownloadEvent, Progress, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClient, HFClientSync, HFError};
 
+use crate::repository::size_on_disk;
 use crate::{DownloadProgress, Error, HubOptions};
 
 pub(crate) struct Snapshot {
@@ -59,6 +60,19 @@ impl Snapshot {
             Ok(path) => Ok(Some(path)),
             // A cache that another tool filled may not record which files are absent.
             Err(HFError::EntryNotFound { .. } | HFError::LocalEntryNotFound { .. }) => Ok(None),
+            Err(error) => Err(explain(error, &self.id, file)),
+        }
+    }
+
+    pub(crate) fn size(&self, file: &str) -> Result<Option<u64>, Error> {
+        if self.offline {
+            return self.file(file)?.as_deref().map(size_on_disk).transpose();
+        }
+        let (owner, name) = hf_hub::split_id(&self.id);
+        let revision = self.commit.get().unwrap_or(&self.revision);
+        match self.client.model(owner, name).get_file_metadata().filepath(file).revision(revision).send() {
+            Ok(metadata) => Ok(Some(metadata.file_size)),
+            Err(HFError::EntryNotFound { .. }) => Ok(None),
             Err(error) => Err(explain(error, &self.id, file)),
         }
     }

@@ -18,6 +18,7 @@ mod digest;
 mod error;
 #[cfg(feature = "network")]
 mod hub;
+mod hub_path;
 mod pinned;
 mod repository;
 
@@ -25,5 +26,9 @@ pub use atomic::{AtomicFile, write_atomically};
 pub use cache::{Cache, Key};
 pub use digest::{sha256, sha256_of_file};
 pub use error::Error;
+pub use hub_path::HubPath;
 pub use pinned::Pinned;
-pub use repository::{DownloadProgress, HubOptions, Repository};
+pub use repository::{DownloadProgress, HubOptions, Repository, public_name};
+
+/// The name and version that outputs carry.
+pub const SOFTWARE: &str = concat!("dissensus ", env!("CARGO_PKG_VERSION"));

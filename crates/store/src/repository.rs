@@ -91,16 +91,35 @@ impl Repository {
 
     /// The local path of a file, or `None` if the repository has no such file.
     pub fn optional_file(&self, file: &str) -> Result<Option<PathBuf>, Error> {
-        // Names of shards come from an index file, which may come from a stranger.
-        if !Path::new(file).components().all(|part| matches!(part, Component::Normal(_))) {
-            return Err(Error::OutsideRepository { repository: self.name.clone(), file: file.to_owned() });
-        }
+        self.check_inside(file)?;
         match &self.place {
             Place::Folder(folder) => Ok(Some(folder.join(file)).filter(|path| path.is_file())),
             #[cfg(feature = "network")]
             Place::Hub(snapshot) => snapshot.file(file),
         }
     }
+
+    /// A file's size in bytes, or `None` if there is no such file. It checks access, and downloads nothing.
+    pub fn size(&self, file: &str) -> Result<Option<u64>, Error> {
+        self.check_inside(file)?;
+        match &self.place {
+            Place::Folder(_) => self.optional_file(file)?.as_deref().map(size_on_disk).transpose(),
+            #[cfg(feature = "network")]
+            Place::Hub(snapshot) => snapshot.size(file),
+        }
+    }
+
+    /// Names of shards come from an index file, which may come from a stranger.
+    fn check_inside(&self, file: &str) -> Result<(), Error> {
+        if Path::new(file).components().all(|part| matches!(part, Component::Normal(_))) {
+            return Ok(());
+        }
+        Err(Error::OutsideRepository { repository: self.name.clone(), file: file.to_owned() })
+    }
+}
+
+pub(crate) fn size_on_disk(file: &Path) -> Result<u64, Error> {
+    Ok(file.metadata().map_err(Error::io("read", file))?.len())
 }
 
 impl HubOptions {
@@ -117,6 +136,12 @@ impl fmt::Debug for HubOptions {
         let mut fields = f.debug_struct("HubOptions");
         fields.field("revision", &self.revision).field("offline", &self.offline).finish_non_exhaustive()
     }
+}
+
+/// What to call a repository in files that may be published: a Hub id as it is, and a folder without the path to it.
+pub fn public_name(name: &str) -> String {
+    let bare = |folder: PathBuf| folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    Path::new(name).canonicalize().map_or_else(|_| name.to_owned(), bare)
 }
 
 fn is_hub_id(name: &str) -> bool {

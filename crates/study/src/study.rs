@@ -220,7 +220,7 @@ impl Study {
     fn provenance(&self, card: ModelCard) -> Provenance {
         let mut provenance = Provenance {
             id: String::new(),
-            software: concat!("dissensus ", env!("CARGO_PKG_VERSION")).into(),
+            software: dissensus_store::SOFTWARE.into(),
             model: ModelCard { name: bare_model_name(&card.name), ..card },
             inputs: self
                 .inputs

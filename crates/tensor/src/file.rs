@@ -55,6 +55,11 @@ impl TensorFile {
         Ok(self.info(name)?.0.shape.iter().map(|&length| length as i64).collect())
     }
 
+    /// An entry of the file's metadata.
+    pub fn metadata(&self, key: &str) -> Option<&str> {
+        self.header.metadata().as_ref()?.get(key).map(String::as_str)
+    }
+
     /// Whether the file has this tensor.
     pub fn has(&self, name: &str) -> bool {
         self.header.info(name).is_some()

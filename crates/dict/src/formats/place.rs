@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use dissensus_store::{HubOptions, Repository};
+use dissensus_store::{HubOptions, HubPath, Repository};
 use serde::de::DeserializeOwned;
 
 use crate::Error;
@@ -20,35 +20,25 @@ pub(super) struct Place {
 impl Place {
     /// The folder, and the file in it if the path names one.
     pub(super) fn parse(path: &str, hub: &HubOptions) -> Result<(Self, Option<String>), Error> {
-        let (address, revision) = path
-            .split_once("?revision=")
-            .map_or((path, None), |(address, revision)| (address, Some(revision.into())));
-        let address = address.trim_end_matches('/');
-        let (folder, file) = match address.rsplit_once('/').unwrap_or((".", address)) {
+        let on_hub = HubPath::parse(path);
+        let address = on_hub.as_ref().map_or(path.trim_end_matches('/'), |path| &path.inside);
+        let here = if on_hub.is_some() { "" } else { "." };
+        let (folder, file) = match address.rsplit_once('/').unwrap_or((here, address)) {
             (folder, file) if FILE_ENDINGS.iter().any(|ending| file.ends_with(ending)) => {
                 (folder, Some(file.to_owned()))
             }
             _ => (address, None),
         };
-        // The model's revision is not the dictionary's.
-        let hub = HubOptions { revision, ..hub.clone() };
-        let (name, prefix) =
-            match folder.strip_prefix("hf://").map(|inside| inside.split('/').collect::<Vec<_>>()).as_deref()
-            {
-                Some([owner, repository, inside @ ..]) => {
-                    (format!("{owner}/{repository}"), inside.iter().map(|part| format!("{part}/")).collect())
-                }
-                None if Path::new(folder).is_dir() => (folder.to_owned(), String::new()),
-                _ => return Err(Error::NoSuchPath { path: path.to_owned() }),
-            };
-        Ok((
-            Self {
-                repository: Rc::new(Repository::open(&name, None, &hub)?),
-                prefix,
-                on_hub: folder.starts_with("hf://"),
-            },
-            file,
-        ))
+        let (repository, prefix) = match &on_hub {
+            Some(path) => {
+                (path.open(hub)?, folder.split_terminator('/').map(|part| format!("{part}/")).collect())
+            }
+            None if Path::new(folder).is_dir() => {
+                (Repository::open(folder, None, &HubOptions::default())?, String::new())
+            }
+            None => return Err(Error::NoSuchPath { path: path.to_owned() }),
+        };
+        Ok((Self { repository: Rc::new(repository), prefix, on_hub: on_hub.is_some() }, file))
     }
 
     pub(super) fn child(&self, folder: &str) -> Self {

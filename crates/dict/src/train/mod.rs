@@ -200,7 +200,7 @@ impl Job<'_> {
         };
         let identity = model.identity()?;
         let notes = json!({
-            "software": concat!("dissensus ", env!("CARGO_PKG_VERSION")),
+            "software": dissensus_store::SOFTWARE,
             "run": self.key.to_string(),
             "model_commit": identity.commit,
             "model_fingerprint": identity.fingerprint,

@@ -141,7 +141,8 @@ impl Config {
         }
     }
 
-    pub(crate) fn check_prompt(&self, prompt: usize, ids: &[u32]) -> Result<(), Error> {
+    /// Refuses a prompt that is empty, too long, or holds an unknown token. `prompt` is its index, for the message.
+    pub fn check_prompt(&self, prompt: usize, ids: &[u32]) -> Result<(), Error> {
         if ids.is_empty() || ids.len() > self.context {
             return Err(Error::PromptLength { prompt, tokens: ids.len(), context: self.context });
         }

@@ -84,7 +84,11 @@ impl Attention<'_> {
         Ok(Tensor::f_cat(&results, 0)?)
     }
 
-    fn visible(&self, query_positions: &Tensor, keys: std::ops::Range<i64>) -> Result<Tensor, Error> {
+    pub(super) fn visible(
+        &self,
+        query_positions: &Tensor,
+        keys: std::ops::Range<i64>,
+    ) -> Result<Tensor, Error> {
         let key_positions =
             Tensor::f_arange_start(keys.start, keys.end, (Kind::Int64, query_positions.device()))?;
         let past = key_positions.f_le_tensor(query_positions)?;
@@ -95,11 +99,15 @@ impl Attention<'_> {
         })
     }
 
-    fn pattern(&self, queries: &Tensor, keys: &Tensor, visible: &Tensor) -> Result<Tensor, Error> {
+    pub(super) fn scores(&self, queries: &Tensor, keys: &Tensor) -> Result<Tensor, Error> {
         let scores =
             queries.f_matmul(&keys.f_transpose(-1, -2)?)?.f_mul_scalar(self.config.attention_scale)?;
-        let scores = soft_cap(scores, self.config.attention_cap)?
-            .f_masked_fill(&visible.f_logical_not()?, f64::NEG_INFINITY)?;
+        soft_cap(scores, self.config.attention_cap)
+    }
+
+    pub(super) fn pattern(&self, queries: &Tensor, keys: &Tensor, visible: &Tensor) -> Result<Tensor, Error> {
+        let scores =
+            self.scores(queries, keys)?.f_masked_fill(&visible.f_logical_not()?, f64::NEG_INFINITY)?;
         Ok(scores.f_softmax(-1, Kind::Float)?.f_to_kind(queries.f_kind()?)?)
     }
 }

@@ -4,29 +4,28 @@ use dissensus_tensor::Placement;
 use tch::{Device, Tensor};
 
 use super::attention::Attention;
-use super::layers::{Linear, Norm, optional_norm};
+use super::layers::{Linear, Norm, activate, optional_norm};
 use super::plan::Plan;
 use super::rotary::Rotation;
 use super::{Flow, Hooks, Packing, indices};
 use crate::checkpoint::Weights;
-use crate::config::Activation;
 use crate::{Config, Error, Family, Point, Site};
 
 pub(super) struct Block {
-    index: usize,
-    attention_norm: Norm,
+    pub index: usize,
+    pub attention_norm: Norm,
     /// Query, key, value and output.
-    attention: [Linear; 4],
-    query_norm: Option<Norm>,
-    key_norm: Option<Norm>,
-    attention_output_norm: Option<Norm>,
-    mlp_norm: Norm,
+    pub attention: [Linear; 4],
+    pub query_norm: Option<Norm>,
+    pub key_norm: Option<Norm>,
+    pub attention_output_norm: Option<Norm>,
+    pub mlp_norm: Norm,
     /// Feeds the activation function.
-    gate: Linear,
+    pub gate: Linear,
     /// Multiplies the activations; GPT-2 has none.
-    up: Option<Linear>,
-    down: Linear,
-    mlp_output_norm: Option<Norm>,
+    pub up: Option<Linear>,
+    pub down: Linear,
+    pub mlp_output_norm: Option<Norm>,
 }
 
 /// What every block needs to know of a batch. It holds no weights, so one block can serve many batches.
@@ -49,6 +48,10 @@ impl<'a> Batch<'a> {
         let rotation = |&rope| Rotation::new(rope, config.head_width, &packing.positions, placement);
         let rotations = config.ropes.iter().flatten().map(rotation).collect::<Result<_, _>>()?;
         Ok(Self { packing, plan: Plan::new(config, packing, &rows, placement.device)?, rotations })
+    }
+
+    pub(super) fn rotation(&self, window: Option<usize>) -> Option<&Rotation> {
+        self.rotations.get(usize::from(window.is_some()))
     }
 }
 
@@ -100,7 +103,7 @@ impl Block {
         at(Point::ResidPost, x.f_add(&output)?)
     }
 
-    fn project<'a>(
+    pub(super) fn project<'a>(
         &self,
         config: &'a Config,
         x: &Tensor,
@@ -116,7 +119,7 @@ impl Block {
         let asking = narrowed.map(|queries| input.f_index_select(0, &queries.rows)).transpose()?;
         let mut queries = optional_norm(&self.query_norm, heads(query, asking.as_ref().unwrap_or(&input))?)?;
         let mut keys = optional_norm(&self.key_norm, heads(key, &input)?)?;
-        if let Some(rotation) = batch.rotations.get(usize::from(window.is_some())) {
+        if let Some(rotation) = batch.rotation(window) {
             let selected = narrowed.map(|queries| rotation.select(&queries.rows)).transpose()?;
             queries = selected.as_ref().unwrap_or(rotation).apply(&queries)?;
             keys = rotation.apply(&keys)?;
@@ -126,12 +129,7 @@ impl Block {
 
     /// Works in place on its own intermediates, which no site shows.
     fn mlp(&self, config: &Config, x: &Tensor) -> Result<Tensor, Error> {
-        let mut gate = self.gate.apply(x)?;
-        let mut hidden = match config.activation {
-            Activation::Silu => gate.f_silu_()?,
-            Activation::Gelu => gate.f_gelu_("none")?,
-            Activation::GeluTanh => gate.f_gelu_("tanh")?,
-        };
+        let mut hidden = activate(config.activation, self.gate.apply(x)?)?;
         if let Some(up) = &self.up {
             hidden = hidden.f_mul_(&up.apply(x)?)?;
         }

@@ -4,7 +4,7 @@ use dissensus_tensor::linear;
 use tch::{Kind, Tensor};
 
 use crate::checkpoint::Weights;
-use crate::config::NormKind;
+use crate::config::{Activation, NormKind};
 use crate::{Config, Error};
 
 pub(super) struct Linear {
@@ -53,11 +53,11 @@ impl Linear {
 
 /// A norm over the last axis, in two steps because there is a site between them.
 pub(super) struct Norm {
-    kind: NormKind,
-    epsilon: f64,
+    pub kind: NormKind,
+    pub epsilon: f64,
     width: i64,
     output: Kind,
-    gain: Tensor,
+    pub gain: Tensor,
     bias: Option<Tensor>,
 }
 
@@ -118,6 +118,15 @@ pub(super) fn optional_norm(norm: &Option<Norm>, x: Tensor) -> Result<Tensor, Er
         Some(norm) => norm.apply(&x),
         None => Ok(x),
     }
+}
+
+/// In place.
+pub(super) fn activate(activation: Activation, mut x: Tensor) -> Result<Tensor, Error> {
+    Ok(match activation {
+        Activation::Silu => x.f_silu_()?,
+        Activation::Gelu => x.f_gelu_("none")?,
+        Activation::GeluTanh => x.f_gelu_("tanh")?,
+    })
 }
 
 pub(super) fn soft_cap(x: Tensor, cap: Option<f64>) -> Result<Tensor, Error> {

@@ -5,17 +5,20 @@ mod block;
 mod layers;
 mod packing;
 mod plan;
+mod pullback;
 mod rotary;
 
 use std::cell::OnceCell;
 
 use dissensus_tensor::{Placement, physical_memory};
-pub(crate) use packing::{Packing, common_prefix};
-use tch::Tensor;
+pub(crate) use packing::Packing;
+pub use packing::common_prefix;
+use tch::{Kind, Tensor};
 
 use self::block::{Batch, Block, Queries};
 use self::layers::{Linear, Norm, soft_cap};
 use crate::checkpoint::Weights;
+use crate::config::NormKind;
 use crate::{Config, Error, Family, Site};
 
 /// Sees each site in order of depth, and returns what the pass goes on with.
@@ -125,8 +128,7 @@ impl Decoder {
     }
 
     fn pass(&self, packing: &Packing, narrowing: Option<&Narrowing>, hooks: &mut dyn Hooks) -> Flow<()> {
-        let (config, weights, device) = (&self.config, &*self.weights, self.placement.device);
-        let embedding = loaded(&self.embedding, || Embedding::load(config, weights))?;
+        let (config, embedding, device) = (&self.config, self.embedding()?, self.placement.device);
         let mut x = embedding
             .tokens
             .f_index_select(0, &indices(packing.ids.iter().map(|&id| id as usize), device)?)?;
@@ -141,25 +143,44 @@ impl Decoder {
         }
 
         let batch = Batch::new(config, packing, self.placement)?;
-        for (index, block) in self.blocks.iter().enumerate() {
+        for index in 0..config.blocks() {
             x = hooks.at(Site::Block(index, crate::Point::ResidPre), x)?;
             let narrowed = narrowing
                 .filter(|narrowing| narrowing.block == index && narrowing.rows.len() < packing.ids.len());
             let queries = narrowed
                 .map(|narrowing| Queries::new(config, packing, &narrowing.rows, device))
                 .transpose()?;
-            x = loaded(block, || Block::load(config, weights, index))?.forward(
-                config,
-                x,
-                &batch,
-                queries.as_ref(),
-                hooks,
-            )?;
+            x = self.block(index)?.forward(config, x, &batch, queries.as_ref(), hooks)?;
         }
 
-        let head = loaded(&self.head, || Head::load(config, weights, embedding))?;
-        let logits = head.output.apply(&head.norm.apply(&x)?)?;
-        hooks.at(Site::Logits, soft_cap(logits, config.logit_cap)?).map(drop)
+        hooks.at(Site::Logits, self.logits(&x)?).map(drop)
+    }
+
+    pub(crate) fn logits(&self, x: &Tensor) -> Result<Tensor, Error> {
+        let head = self.head()?;
+        soft_cap(head.output.apply(&head.norm.apply(x)?)?, self.config.logit_cap)
+    }
+
+    pub(crate) fn logit_directions(&self, words: &[u32]) -> Result<Tensor, Error> {
+        let Head { norm, output } = self.head()?;
+        let rows = indices(words.iter().map(|&word| word as usize), self.placement.device)?;
+        let directions = output.weight.f_index_select(0, &rows)?.f_to_kind(Kind::Float)?.f_mul(&norm.gain)?;
+        Ok(match norm.kind {
+            NormKind::Layer => directions.f_sub(&directions.f_mean_dim(-1, true, None)?)?,
+            _ => directions,
+        })
+    }
+
+    fn embedding(&self) -> Result<&Embedding, Error> {
+        loaded(&self.embedding, || Embedding::load(&self.config, &*self.weights))
+    }
+
+    fn block(&self, index: usize) -> Result<&Block, Error> {
+        loaded(&self.blocks[index], || Block::load(&self.config, &*self.weights, index))
+    }
+
+    fn head(&self) -> Result<&Head, Error> {
+        loaded(&self.head, || Head::load(&self.config, &*self.weights, self.embedding()?))
     }
 }
 

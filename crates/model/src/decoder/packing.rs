@@ -40,7 +40,8 @@ impl Packing {
     }
 }
 
-pub(crate) fn common_prefix(a: &[u32], b: &[u32]) -> usize {
+/// How many tokens two prompts share at their start.
+pub fn common_prefix(a: &[u32], b: &[u32]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 

@@ -34,9 +34,14 @@ impl Rotation {
         Ok(Self { cos: self.cos.f_index_select(0, rows)?, sin: self.sin.f_index_select(0, rows)? })
     }
 
-    /// `x` is `[rows, heads, head width]`.
+    /// The turn back, which is also the transpose.
+    pub(super) fn inverse(&self) -> Result<Self, Error> {
+        Ok(Self { cos: self.cos.shallow_clone(), sin: self.sin.f_neg()? })
+    }
+
+    /// `x` is `[…, rows, heads, head width]`.
     pub(super) fn apply(&self, x: &Tensor) -> Result<Tensor, Error> {
-        let swapped = x.f_roll([x.size3()?.2 / 2], [-1])?;
+        let swapped = x.f_roll([self.cos.size3()?.2 / 2], [-1])?;
         Ok(x.f_mul(&self.cos)?.f_addcmul_(&swapped, &self.sin)?)
     }
 }

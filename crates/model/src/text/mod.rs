@@ -2,6 +2,7 @@
 
 mod chat;
 mod literal;
+mod pieces;
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -9,6 +10,7 @@ use std::path::PathBuf;
 
 pub use chat::{ChatOptions, Message};
 use dissensus_store::Repository;
+pub use pieces::Piece;
 
 use self::chat::ChatTemplate;
 use self::literal::Breaks;
@@ -110,7 +112,7 @@ impl Tokenizer {
             self.encode_chat(&[Message::user(content)], ChatOptions::default()).map(|tokens| tokens.ids)
         };
         let [a, b] = ["A", "b"].map(|content| chat(content).unwrap_or_default());
-        a[..crate::decoder::common_prefix(&a, &b)].to_vec()
+        a[..crate::common_prefix(&a, &b)].to_vec()
     }
 
     /// No token crosses from one piece into the next.

@@ -1,0 +1,159 @@
+//! Lenses on disk: safetensors, and the `.pt` files of the published ones.
+
+mod pickle;
+mod pt_read;
+mod pt_write;
+mod safetensors;
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use dissensus_store::{HubOptions, HubPath};
+use dissensus_tensor::TensorFile;
+use tch::{Device, Kind, Tensor};
+
+use crate::lens::Matrices;
+use crate::{Card, Error, Lens};
+
+/// The version of the lens files that this release writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// The type of number in a `.pt` file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Precision {
+    F32,
+    Bf16,
+    F16,
+}
+
+/// An open file whose shapes have been checked.
+#[derive(Debug)]
+pub(crate) enum Stored {
+    Safetensors(TensorFile),
+    Torch(pt_read::Archive),
+}
+
+impl Stored {
+    pub(crate) fn load(&self, layer: usize, device: Device) -> Result<Tensor, Error> {
+        match self {
+            Self::Safetensors(file) => {
+                Ok(file.load(&safetensors::tensor_name(layer), device, Kind::Float)?)
+            }
+            Self::Torch(archive) => archive.load(layer, device),
+        }
+    }
+}
+
+impl Lens {
+    /// Opens a path or `hf://owner/repo/path`, with `?revision=…` if need be.
+    pub fn open(path: &str, hub: &HubOptions) -> Result<Self, Error> {
+        Self::read(&HubPath::fetch(path, hub)?)
+    }
+
+    /// Opens a `.safetensors` file of ours, or a lens or fitting checkpoint that `torch.save` wrote.
+    /// No matrix is read yet, and nothing in the file is ever executed.
+    pub fn read(file: &Path) -> Result<Self, Error> {
+        let (card, stored) = if is_torch(file)? { pt_read::open(file)? } else { safetensors::open(file)? };
+        Ok(Self { card, file: Some(file.to_owned()), matrices: Matrices::Stored(stored) })
+    }
+
+    /// Writes the lens atomically, in the format that the name's ending says.
+    pub fn save(&self, file: &Path, precision: Precision) -> Result<(), Error> {
+        Self::check_destination(file, precision)?;
+        if is_torch(file)? { pt_write::write(self, file, precision) } else { safetensors::write(self, file) }
+    }
+
+    /// Refuses what [`save`](Self::save) would refuse for the name alone, so that it can be asked before a fit.
+    pub fn check_destination(file: &Path, precision: Precision) -> Result<(), Error> {
+        if is_torch(file)? || precision == Precision::F32 {
+            return Ok(());
+        }
+        Err(Error::OnlyF32 { file: file.to_owned(), precision })
+    }
+}
+
+fn is_torch(file: &Path) -> Result<bool, Error> {
+    match file.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        "pt" | "pth" => Ok(true),
+        "safetensors" => Ok(false),
+        _ => Err(Error::UnknownFormat { file: file.to_owned() }),
+    }
+}
+
+/// The card of a file, from each layer's shape and what the file claims: our own card, or a few bare facts.
+struct Claims<'a> {
+    file: &'a Path,
+    version: Option<String>,
+    card: Option<&'a str>,
+}
+
+impl Claims<'_> {
+    fn card(&self, shapes: &[(usize, Vec<i64>)], bare: impl FnOnce(Card) -> Card) -> Result<Card, Error> {
+        let refuse = |problem| Error::Unreadable { file: self.file.to_owned(), problem };
+        if let Some(found) = self.version.clone().filter(|found| *found != FORMAT_VERSION.to_string()) {
+            return Err(Error::Version { file: self.file.to_owned(), found, known: FORMAT_VERSION });
+        }
+        let mut layers: Vec<usize> = shapes.iter().map(|(layer, _)| *layer).collect();
+        layers.sort_unstable();
+        let (_, first) = shapes.first().ok_or_else(|| refuse("it holds no matrix".into()))?;
+        let width = first.first().map_or(0, |&length| length as usize);
+        let card = match self.card {
+            Some(json) => serde_json::from_str(json)
+                .map_err(|error| refuse(format!("its card is damaged ({error})")))?,
+            None => bare(Card {
+                width,
+                layers: layers.clone(),
+                target: None,
+                prompts: None,
+                model: None,
+                fit: None,
+            }),
+        };
+        if let Some((layer, shape)) =
+            shapes.iter().find(|(_, shape)| shape[..] != [card.width as i64; 2] || card.width == 0)
+        {
+            return Err(refuse(format!(
+                "its width is {}, but block {layer} has the shape {shape:?}",
+                card.width
+            )));
+        }
+        let record_fits = card.fit.as_ref().is_none_or(|fit| {
+            [fit.scatter.len(), fit.norms.len()] == [layers.len(); 2]
+                && Some(fit.prompts.len()) == card.prompts
+        });
+        if card.layers != layers || !layers.is_sorted_by(|a, b| a < b) || !record_fits {
+            return Err(refuse(format!("it describes the blocks {:?} and holds {layers:?}", card.layers)));
+        }
+        Ok(card)
+    }
+}
+
+impl Precision {
+    fn kind(self) -> Kind {
+        match self {
+            Self::F32 => Kind::Float,
+            Self::Bf16 => Kind::BFloat16,
+            Self::F16 => Kind::Half,
+        }
+    }
+}
+
+impl FromStr for Precision {
+    type Err = Error;
+
+    fn from_str(given: &str) -> Result<Self, Error> {
+        let is_it = |precision: &Self| precision.to_string().eq_ignore_ascii_case(given);
+        [Self::F32, Self::Bf16, Self::F16]
+            .into_iter()
+            .find(is_it)
+            .ok_or(Error::UnknownPrecision { given: given.into() })
+    }
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}

@@ -1,0 +1,167 @@
+//! From states to words.
+
+use dissensus_model::{Model, Point, Site};
+use dissensus_tensor::linear;
+use ndarray::{Array3, ArrayViewMut2, Axis, s};
+use tch::{Device, Kind, Tensor};
+
+use crate::lens::is_finite;
+use crate::{Error, Intervention, Transport};
+
+/// The most logits held at once, on a CPU and on a GPU.
+const LOGITS_AT_ONCE: [usize; 2] = [1 << 24, 1 << 28];
+
+/// A model read through a lens.
+pub struct Reader<'a> {
+    pub(crate) model: &'a Model,
+    pub(crate) lens: &'a dyn Transport,
+    pub(crate) layers: Vec<usize>,
+    /// Those that the lens can read, of which `layers` are chosen.
+    readable: Vec<usize>,
+}
+
+/// The words of one prompt. Each array is `[position, layer, …]`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Readout {
+    /// The likeliest tokens, in order.
+    pub top: Array3<u32>,
+    /// Their probabilities.
+    pub top_probabilities: Array3<f32>,
+    /// For each chosen word, how many tokens are likelier, so 0 for the top one.
+    pub ranks: Array3<u32>,
+    /// Each chosen word's log-probability.
+    pub log_probabilities: Array3<f32>,
+}
+
+impl<'a> Reader<'a> {
+    /// Reads at every block that the lens can. A lens that does not fit the model is refused.
+    pub fn new(model: &'a Model, lens: &'a dyn Transport) -> Result<Self, Error> {
+        let layers = lens.layers_in(model)?;
+        Ok(Self { model, lens, readable: layers.clone(), layers })
+    }
+
+    /// Reads at these blocks alone.
+    pub fn at_layers(self, layers: &[usize]) -> Result<Self, Error> {
+        self.check_layers(layers)?;
+        Ok(Self {
+            layers: self.readable.iter().copied().filter(|layer| layers.contains(layer)).collect(),
+            ..self
+        })
+    }
+
+    /// The blocks that are read, ascending.
+    pub fn layers(&self) -> &[usize] {
+        &self.layers
+    }
+
+    /// The `top` likeliest tokens and the ranks of `words`, at every position and layer of one prompt.
+    /// Logits are reduced as they are made, so memory does not grow with the vocabulary.
+    pub fn read(
+        &self,
+        ids: &[u32],
+        top: usize,
+        words: &[u32],
+        intervention: Option<&Intervention>,
+    ) -> Result<Readout, Error> {
+        let (config, device) = (self.model.config(), self.model.placement().device);
+        words.chunks(1).try_for_each(|word| config.check_prompt(0, word))?;
+        let mut run = self.model.run(&[ids]).read(self.layers.iter().map(|&layer| output_of(layer)));
+        for (site, edit) in
+            intervention.map(|change| self.edits(ids, change)).transpose()?.unwrap_or_default()
+        {
+            run = run.edit(site, edit);
+        }
+        let (trace, top) = (run.forward()?, top.min(config.vocabulary()));
+
+        let shape = |last| (ids.len(), self.layers.len(), last);
+        let mut readout = Readout {
+            top: Array3::zeros(shape(top)),
+            top_probabilities: Array3::zeros(shape(top)),
+            ranks: Array3::zeros(shape(words.len())),
+            log_probabilities: Array3::zeros(shape(words.len())),
+        };
+        let words = indices(words, device)?;
+        for (index, &layer) in self.layers.iter().enumerate() {
+            self.logits(layer, trace.get(output_of(layer), 0)?, |first, logits| {
+                let logs = logits.f_log_softmax(-1, None)?;
+                let place = s![first..first + logs.size2()?.0 as usize, index, ..];
+                let ((likeliest, ids), chosen) =
+                    (logs.f_topk(top as i64, -1, true, true)?, logs.f_index_select(1, &words)?);
+                fill(readout.top.slice_mut(place), &ids, |id| id as u32)?;
+                fill(readout.top_probabilities.slice_mut(place), &likeliest, |log| log.exp() as f32)?;
+                fill(readout.ranks.slice_mut(place), &count_above(&logs, &chosen)?, |rank| rank as u32)?;
+                fill(readout.log_probabilities.slice_mut(place), &chosen, |log| log as f32)
+            })?;
+        }
+        Ok(readout)
+    }
+
+    /// Hands `sink` the logits of `states`, `[rows, width]` from a block's output, a bounded number of
+    /// rows at a time, with the index of the first.
+    pub fn logits(
+        &self,
+        layer: usize,
+        states: &Tensor,
+        mut sink: impl FnMut(usize, Tensor) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.check_layers(&[layer])?;
+        let (device, _no_gradients) = (self.model.placement().device, tch::no_grad_guard());
+        let mut states = states.f_to_device(device)?.f_to_kind(Kind::Float)?;
+        if let Some(matrix) = self.lens.transport(layer, device)? {
+            states = linear(&states, &matrix, None)?;
+        }
+        let most = (LOGITS_AT_ONCE[usize::from(device.is_cuda())] / self.model.config().vocabulary()).max(64);
+        let count = states.size2()?.0 as usize;
+        // Even shares, since a few rows left over would cost a whole pass over the head.
+        let rows = count.div_ceil(count.div_ceil(most).max(1)).max(1);
+        for (index, share) in states.f_split(rows as i64, 0)?.iter().enumerate().filter(|_| count > 0) {
+            let logits = self.model.logits_of(share)?;
+            if !is_finite(&logits)? {
+                return Err(Error::BadLogits { layer });
+            }
+            sink(index * rows, logits)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_layers(&self, layers: &[usize]) -> Result<(), Error> {
+        match layers.iter().find(|layer| !self.readable.contains(layer)) {
+            Some(&layer) => Err(Error::NoSuchLayer { lens: "the lens".into(), layer }),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn output_of(layer: usize) -> Site {
+    Site::Block(layer, Point::ResidPost)
+}
+
+pub(crate) fn indices(values: &[u32], device: Device) -> Result<Tensor, Error> {
+    let values: Vec<i64> = values.iter().map(|&value| value.into()).collect();
+    Ok(Tensor::f_from_slice(&values)?.f_to_device(device)?)
+}
+
+/// For each row, how many of `values` exceed each of `marks`. Each value is placed among the sorted
+/// marks, which costs far less than sorting the vocabulary or passing over it for each mark.
+fn count_above(values: &Tensor, marks: &Tensor) -> Result<Tensor, Error> {
+    let (rows, count) = marks.size2()?;
+    if count == 0 {
+        return Ok(marks.shallow_clone());
+    }
+    let (sorted, order) = marks.f_sort(-1, false)?;
+    let passed = values.f_searchsorted::<Tensor>(&sorted, false, false, "left", None)?;
+    let options = (Kind::Int64, values.device());
+    let ones = Tensor::f_ones([1], options)?.f_expand_as(&passed)?;
+    let tally = Tensor::f_zeros([rows, count + 1], options)?.f_scatter_add_(1, &passed, &ones)?;
+    let above = tally.f_cumsum(1, None)?.f_narrow(1, 0, count)?.f_neg()?.f_add_scalar(values.size2()?.1)?;
+    Ok(above.f_zeros_like()?.f_scatter_(1, &order, &above)?)
+}
+
+fn fill<T>(mut place: ArrayViewMut2<'_, T>, values: &Tensor, convert: fn(f64) -> T) -> Result<(), Error> {
+    if place.len_of(Axis(1)) > 0 {
+        let values =
+            Vec::<f64>::try_from(values.f_to_device(Device::Cpu)?.f_to_kind(Kind::Double)?.f_reshape([-1])?)?;
+        place.iter_mut().zip(values).for_each(|(slot, value)| *slot = convert(value));
+    }
+    Ok(())
+}

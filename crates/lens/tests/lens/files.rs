@@ -1,0 +1,209 @@
+use std::io::{Cursor, Read, Write};
+use std::path::Path;
+
+use dissensus_lens::{Error, Lens, Precision};
+use dissensus_tensor::{Layout, TensorWriter, to_vec};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use tch::{Kind, Tensor};
+
+use crate::{fit, fixture, matrix, model, prompts};
+
+/// What the script that wrote the files put in them.
+fn formula(layer: usize, width: usize) -> Vec<f32> {
+    let entry = |at: usize| ((layer * 7 + at / width * 3 + at % width * 5) % 64) as f32 / 16.0 - 2.0;
+    (0..width * width).map(entry).collect()
+}
+
+fn published(name: &str) -> Result<Lens, Error> {
+    Lens::read(&fixture("lenses/files").join(name))
+}
+
+fn refusal(file: &Path) -> String {
+    Lens::read(file).and_then(|lens| lens.verify()).unwrap_err().to_string()
+}
+
+#[test]
+fn what_torch_save_wrote_is_read_exactly() {
+    for name in ["deep", "one_layer", "bf16", "views", "checkpoint", "transformer_lens", "zip64"] {
+        let lens = published(&format!("{name}.pt")).unwrap();
+        for &layer in &lens.card().layers {
+            assert_eq!(
+                to_vec(&matrix(&lens, layer)).unwrap(),
+                formula(layer, lens.card().width),
+                "{name} {layer}"
+            );
+        }
+    }
+    let card = |name| published(name).unwrap().card().clone();
+    let deep = card("deep.pt");
+    assert_eq!((deep.layers, deep.target, deep.prompts), ((0..61).collect(), Some(61), Some(828)));
+    assert_eq!((card("checkpoint.pt").prompts, card("one_layer.pt").layers), (Some(80), vec![3]));
+    assert_eq!(card("transformer_lens.pt").model.as_deref(), Some("openai-community/gpt2"));
+    assert!(
+        matrix(&published("identity_target.pt").unwrap(), 2).equal(&Tensor::eye(4, tch::kind::FLOAT_CPU))
+    );
+}
+
+#[test]
+fn a_file_that_is_no_good_lens_is_refused_with_its_cause() {
+    for (name, cause) in [
+        ("not_finite", "is not finite"),
+        ("not_square", "has the shape"),
+        ("wrong_width", "has the shape"),
+        ("state_dict", "neither J nor jacobian_sum; its first keys are [\"weight\", \"bias\"]"),
+        ("foreign", "nothing in it was run"),
+        ("legacy", "not the ZIP archive"),
+    ] {
+        let message = refusal(&fixture(&format!("lenses/files/{name}.pt")));
+        assert!(message.contains(cause) && message.contains(name), "{message}");
+    }
+    assert!(refusal(&fixture("models/gpt2/model.safetensors")).contains("no tensor named J.<layer>"));
+    let (whole, folder) =
+        (std::fs::read(fixture("lenses/files/bf16.pt")).unwrap(), tempfile::tempdir().unwrap());
+    let file = folder.path().join("cut.pt");
+    for length in (0..whole.len()).step_by(7) {
+        std::fs::write(&file, &whole[..length]).unwrap();
+        assert!(refusal(&file).contains("cut off"));
+    }
+}
+
+#[test]
+fn a_saved_lens_opens_whole_and_a_value_too_large_for_f16_overwrites_nothing() {
+    let (lens, folder) = (fit(&model("qwen3"), &prompts(2)), tempfile::tempdir().unwrap());
+    for (name, precision, kind) in [
+        ("lens.safetensors", Precision::F32, Kind::Float),
+        ("lens.pt", Precision::F32, Kind::Float),
+        ("lens.PT", Precision::Bf16, Kind::BFloat16),
+        ("lens.pt", Precision::F16, Kind::Half),
+    ] {
+        lens.save(&folder.path().join(name), precision).unwrap();
+        let opened = Lens::read(&folder.path().join(name)).unwrap();
+        assert_eq!(opened.card(), lens.card());
+        assert!(matrix(&opened, 1).equal(&matrix(&lens, 1).to_kind(kind).to_kind(Kind::Float)));
+    }
+
+    let (large, kept) = (folder.path().join("large.safetensors"), folder.path().join("lens.pt"));
+    let write_large = |metadata: &[(&'static str, String)]| {
+        let metadata = metadata.iter().cloned().collect();
+        let mut writer =
+            TensorWriter::create(&large, vec![Layout::of::<f32>("J.0", &[1, 1])], &metadata).unwrap();
+        writer.write("J.0", 0, &[70_000.0_f32]).unwrap();
+        writer.finish().unwrap();
+    };
+    write_large(&[]);
+    let before = std::fs::read(&kept).unwrap();
+    let message = Lens::read(&large).unwrap().save(&kept, Precision::F16).unwrap_err().to_string();
+    assert!(
+        message.contains("7e4, which f16 cannot") && std::fs::read(&kept).unwrap() == before,
+        "{message}"
+    );
+    write_large(&[("format_version", "2".into()), ("lens", "{}".into())]);
+    assert!(refusal(&large).contains("format version 2"));
+}
+
+#[test]
+fn lenses_of_format_1_open_whole() {
+    for name in ["lens-1.safetensors", "lens-1.pt"] {
+        let lens =
+            Lens::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/formats").join(name))
+                .unwrap();
+        assert_eq!((lens.card().prompts, lens.card().model.as_deref()), (Some(2), Some("qwen3")));
+        let recorded = lens.card().fit.as_ref().unwrap().norms[0];
+        assert!(
+            (matrix(&lens, lens.card().layers[0]).norm().double_value(&[]) / recorded - 1.0).abs() < 1e-5
+        );
+    }
+}
+
+/// The archive with its pickle changed, under a valid checksum, so that the change reaches the parser.
+fn with_pickle(archive: &[u8], change: impl Fn(&mut Vec<u8>)) -> Vec<u8> {
+    let (mut old, mut new) =
+        (zip::ZipArchive::new(Cursor::new(archive)).unwrap(), zip::ZipWriter::new(Cursor::new(Vec::new())));
+    for index in 0..old.len() {
+        let (mut entry, mut bytes) = (old.by_index(index).unwrap(), Vec::new());
+        entry.read_to_end(&mut bytes).unwrap();
+        if entry.name().ends_with("data.pkl") {
+            change(&mut bytes);
+        }
+        let stored = zip::write::FileOptions::default().compression_method(zip::CompressionMethod::Stored);
+        new.start_file(entry.name(), stored).unwrap();
+        new.write_all(&bytes).unwrap();
+    }
+    new.finish().unwrap().into_inner()
+}
+
+#[test]
+fn fuzzed_files_are_read_or_refused_without_a_panic_or_a_large_matrix() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("fuzzed.pt");
+    let seeds = ["views", "checkpoint", "transformer_lens", "zip64"]
+        .map(|name| std::fs::read(fixture(&format!("lenses/files/{name}.pt"))).unwrap());
+    let edits = prop::collection::vec((any::<prop::sample::Index>(), any::<u8>(), 0..4_u8), 1..4);
+    // `cargo xtask verify` asks for many more.
+    let cases = std::env::var("PROPTEST_CASES").map_or(6_000, |cases| cases.parse().unwrap());
+    let config =
+        Config { cases, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() };
+    let opened = std::cell::Cell::new(0);
+    let checked = TestRunner::new(config).run(&(0..seeds.len(), edits, 0..4), |(seed, edits, place)| {
+        let change = |bytes: &mut Vec<u8>| {
+            for (at, byte, how) in &edits {
+                let at = at.index(bytes.len());
+                match how {
+                    0 => bytes.insert(at, *byte),
+                    1 => drop(bytes.remove(at)),
+                    _ => bytes[at] = *byte,
+                }
+            }
+        };
+        let mut bytes = seeds[seed].clone();
+        if place == 0 {
+            change(&mut bytes)
+        } else {
+            bytes = with_pickle(&bytes, change)
+        }
+        std::fs::write(&file, &bytes).unwrap();
+        if let Ok(lens) = Lens::read(&file) {
+            prop_assert!(lens.card().width.pow(2) < bytes.len());
+            prop_assert!(
+                matches!(lens.verify(), Ok(()) | Err(Error::NotFinite { .. })),
+                "{:?}",
+                lens.verify()
+            );
+            opened.set(opened.get() + 1);
+        }
+        Ok(())
+    });
+    checked.unwrap();
+    assert!((cases / 50..cases / 2).contains(&opened.get()), "{} of {cases} opened", opened.get());
+
+    for (pickle, cause) in [
+        ([&b"]"[..], &[0x85; 1_000_000], b"."].concat(), "neither J"),
+        (vec![b'('; 3_000_000], "larger than 2 MB"),
+        (b"X\xff\xff\xff\xff.".to_vec(), "cut off or damaged"),
+    ] {
+        std::fs::write(&file, with_pickle(&seeds[0], |bytes| bytes.clone_from(&pickle))).unwrap();
+        assert!(refusal(&file).contains(cause), "{}", refusal(&file));
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch and TransformerLens"]
+fn pytorch_and_transformer_lens_open_what_we_write() {
+    let python =
+        std::env::var_os("DISSENSUS_PYTHON").expect("DISSENSUS_PYTHON should name a Python with the peers");
+    let (lens, folder) = (fit(&model("gpt2"), &prompts(2)), tempfile::tempdir().unwrap());
+    for (precision, kind, dtype) in
+        [(Precision::F32, Kind::Float, "float32"), (Precision::F16, Kind::Half, "float16")]
+    {
+        let file = folder.path().join("ours.pt");
+        lens.save(&file, precision).unwrap();
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/oracle/open_lens.py");
+        let output = std::process::Command::new(&python).arg(script).arg(&file).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let theirs: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert!(theirs["n_prompts"] == 2 && theirs["dtype"] == dtype);
+        let values: Vec<f32> = serde_json::from_value(theirs["J"]["1"].clone()).unwrap();
+        assert_eq!(values, to_vec(&matrix(&lens, 1).to_kind(kind)).unwrap());
+    }
+}

@@ -1,0 +1,76 @@
+#![allow(clippy::print_stdout, reason = "the figures go into the docs")]
+
+use std::collections::HashMap;
+
+use dissensus_lens::{Fit, Reader};
+use dissensus_model::{Config, DeviceChoice, Dtype, Family, HubOptions, Model, Placement};
+use tch::Tensor;
+
+use crate::{error, fit, fixture, logits, matrix, model, prompts, states};
+
+fn expected(file: &str) -> HashMap<String, Tensor> {
+    Tensor::read_safetensors(fixture(file)).unwrap().into_iter().collect()
+}
+
+fn ids(tensor: &Tensor) -> Vec<u32> {
+    Vec::<i64>::try_from(tensor.reshape([-1])).unwrap().into_iter().map(|id| id as u32).collect()
+}
+
+#[test]
+fn every_family_matches_a_brute_force_jacobian() {
+    let (mut families, mut worst) = (Vec::new(), 0.0_f64);
+    for entry in std::fs::read_dir(fixture("models")).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        let (model, expected) = (model(&name), expected(&format!("lenses/brute/{name}.safetensors")));
+        let prompts = [ids(&expected["ids.0"]), ids(&expected["ids.1"])];
+        let lens = fit(&model, &prompts);
+        assert_eq!(lens.card().layers, Vec::from_iter(0..model.config().blocks() - 1));
+        let reader = Reader::new(&model, &lens).unwrap();
+        let early = Fit { target: Some(1), ..Fit::default() }.run(&model, &prompts, None, |_| {}).unwrap();
+        let mut errors = vec![error(&matrix(&early, 0), &expected["early.J.0"])];
+        for &layer in &lens.card().layers {
+            let last = states(&model, &prompts[0], layer).narrow(0, -4, 4);
+            errors.push(error(&matrix(&lens, layer), &expected[&format!("J.{layer}")]));
+            errors.push(error(&logits(&reader, layer, &last), &expected[&format!("logits.{layer}")]));
+        }
+        assert!(errors.iter().all(|&error| error < 1e-4), "{name}: {errors:?}");
+        worst = errors.into_iter().fold(worst, f64::max);
+        families.push(model.config().family());
+    }
+    assert!(Family::ALL.iter().all(|family| families.contains(family)));
+    println!("the largest error against brute force is {worst:.1e}");
+}
+
+#[test]
+fn a_fit_in_bf16_is_near_that_in_f32() {
+    for family in Family::ALL {
+        let [exact, narrow] = [Dtype::F32, Dtype::Bf16].map(|dtype| {
+            let model =
+                Model::random(Config::tiny(family), 0, Placement::new(DeviceChoice::Cpu, dtype).unwrap());
+            matrix(&fit(&model, &prompts(1)), 0)
+        });
+        let error = error(&narrow, &exact);
+        assert!(error > 0.0 && error < 0.05, "{family:?}: {error}");
+    }
+}
+
+#[test]
+#[ignore = "downloads SmolLM2-135M-Instruct"]
+fn real_smollm2_matches_transformer_lens() {
+    let model =
+        Model::open("HuggingFaceTB/SmolLM2-135M-Instruct", &HubOptions::default(), Placement::CPU).unwrap();
+    let (expected, layers) = (expected("real/smollm2_lens.safetensors"), vec![26, 27, 28]);
+    let prompt = ids(&expected["ids"]);
+    let lens =
+        Fit { layers: Some(layers.clone()), ..Fit::default() }.run(&model, &[&prompt], None, |_| {}).unwrap();
+    let readout = Reader::new(&model, &lens).unwrap().read(&prompt, 10, &[], None).unwrap();
+    for (index, layer) in layers.into_iter().enumerate() {
+        let probed = expected["probes"].matmul(&matrix(&lens, layer).tr());
+        let error = error(&probed, &expected[&format!("probed.{layer}")]);
+        let top = readout.top.index_axis(ndarray::Axis(1), index);
+        let same = top.iter().zip(ids(&expected[&format!("top.{layer}")])).filter(|(a, b)| *a == b).count();
+        println!("block {layer}: error {error:.1e}, {same} of {} top words in the same place", top.len());
+        // Near ties may change places.
+        assert!(error < 1e-4 && same * 100 >= top.len() * 98);
+    }
+}

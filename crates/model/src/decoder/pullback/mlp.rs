@@ -1,0 +1,47 @@
+//! The MLP's derivative, as one square matrix for each position.
+//!
+//! With as many cotangents as the residual is wide, forming that matrix and applying it takes under
+//! half the work of sending each cotangent through the MLP's three maps.
+
+use dissensus_tensor::linear;
+use tch::Tensor;
+
+use super::norm::NormDerivative;
+use crate::config::Activation;
+use crate::decoder::block::Block;
+use crate::decoder::layers::{Linear, activate};
+use crate::{Config, Error};
+
+/// `x` is the residual before the MLP, one row for each position of `cotangents`.
+pub(super) fn pull_back(
+    block: &Block,
+    config: &Config,
+    x: &Tensor,
+    cotangents: &Tensor,
+) -> Result<(), Error> {
+    let input = block.mlp_norm.apply(x)?;
+    let gate = block.gate.apply(&input)?;
+    let up = block.up.as_ref().map_or_else(|| Ok(gate.f_ones_like()?), |up| up.apply(&input))?;
+    let gate_slopes = match config.activation {
+        Activation::Silu => gate.f_silu_backward(&up)?,
+        Activation::Gelu => gate.f_gelu_backward(&up, "none")?,
+        Activation::GeluTanh => gate.f_gelu_backward(&up, "tanh")?,
+    };
+    let up_slopes = activate(config.activation, gate)?;
+    let output = block.down.apply(&up_slopes.f_mul(&up)?)?;
+    let before = NormDerivative::at(Some(&block.mlp_norm), x)?;
+    let after = NormDerivative::at(block.mlp_output_norm.as_ref(), &output)?;
+
+    let transposed = |map: &Linear| map.weight.f_tr()?.f_contiguous();
+    let (gate_map, up_map) = (transposed(&block.gate)?, block.up.as_ref().map(transposed).transpose()?);
+    for position in 0..x.size2()?.0 {
+        let mut to_hidden = gate_map.f_mul(&gate_slopes.f_get(position)?)?;
+        if let Some(up_map) = &up_map {
+            to_hidden = to_hidden.f_addcmul_(up_map, &up_slopes.f_get(position)?)?;
+        }
+        let (whole, here) = (linear(&to_hidden, &block.down.weight, None)?, cotangents.f_get(position)?);
+        let pulled = linear(&after.get(position)?.pull_back(here.shallow_clone())?, &whole, None)?;
+        before.get(position)?.add_pulled_back(&pulled, &here)?;
+    }
+    Ok(())
+}
