@@ -1,20 +1,28 @@
 //! A checked set of passages.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use crate::label::{self, Spellings};
+use crate::questions::QuestionTable;
 use crate::verdicts::Ruling;
-use crate::{Error, Passage, Place};
+use crate::{Control, Error, Opposition, Passage, Place, Work};
 
 /// Passages with unique ids, at most two stances, and one spelling for each question, author,
-/// work and stance.
+/// work, genre and stance.
 #[derive(Debug, Clone)]
 pub struct Corpus {
     pub(crate) passages: Vec<Passage>,
     pub(crate) places: Vec<Place>,
     /// The judges' majorities, where those stand in for the passages' stances.
     pub(crate) rulings: Option<Vec<Ruling>>,
+    pub(crate) works: Arc<Vec<Work>>,
+    pub(crate) question_table: QuestionTable,
+    pub(crate) oppositions: Vec<Opposition>,
+    pub(crate) controls: Vec<Control>,
     pub(crate) unused_columns: Vec<String>,
+    pub(crate) unread_files: Vec<String>,
+    pub(crate) unchecked_offsets: usize,
 }
 
 impl Corpus {
@@ -25,7 +33,18 @@ impl Corpus {
     }
 
     pub(crate) fn with_places(passages: Vec<Passage>, places: Vec<Place>) -> Result<Self, Error> {
-        let mut corpus = Self { passages, places, rulings: None, unused_columns: Vec::new() };
+        let mut corpus = Self {
+            passages,
+            places,
+            rulings: None,
+            works: Arc::default(),
+            question_table: QuestionTable::default(),
+            oppositions: Vec::new(),
+            controls: Vec::new(),
+            unused_columns: Vec::new(),
+            unread_files: Vec::new(),
+            unchecked_offsets: 0,
+        };
         corpus.unify_spellings();
         corpus.check_rows()?;
         corpus.check_stances()?;
@@ -76,23 +95,35 @@ impl Corpus {
         stances.min_by_key(|stance| (!YES.contains(&label::stance_key(stance).as_str()), *stance))
     }
 
-    /// The index in [`questions`](Self::questions) of a question, however it is typed.
+    /// The index in [`questions`](Self::questions) of a question, by its id or its wording, however typed.
     pub fn find_question(&self, question: &str) -> Option<usize> {
-        let wanted = label::key(question);
-        self.questions().iter().position(|(text, _)| label::key(text) == wanted)
+        let wanted = self.wordings().remove(&label::key(question))?;
+        self.questions().iter().position(|(wording, _)| *wording == wanted)
     }
 
     pub(crate) fn index_by_id(&self) -> HashMap<&str, usize> {
         self.passages.iter().enumerate().map(|(index, passage)| (passage.id.as_str(), index)).collect()
     }
 
-    fn unify_spellings(&mut self) {
-        let [mut questions, mut authors, mut works] = [(); 3].map(|()| Spellings::by(label::key));
+    pub(crate) fn note_unused(&mut self, columns: Vec<String>) {
+        self.unused_columns.extend(columns);
+        self.unused_columns.sort();
+        self.unused_columns.dedup();
+    }
+
+    pub(crate) fn unify_spellings(&mut self) {
+        let [mut questions, mut authors, mut works, mut genres] = [(); 4].map(|()| Spellings::by(label::key));
         let mut stances = Spellings::by(label::stance_key);
+        for work in Arc::make_mut(&mut self.works) {
+            works.unify(&mut work.id);
+            work.author.iter_mut().for_each(|author| authors.unify(author));
+            work.genre.iter_mut().for_each(|genre| genres.unify(genre));
+        }
         for passage in &mut self.passages {
             questions.unify(&mut passage.question);
             passage.author.iter_mut().for_each(|author| authors.unify(author));
             passage.work.iter_mut().for_each(|work| works.unify(work));
+            passage.genre.iter_mut().for_each(|genre| genres.unify(genre));
             passage.stance.iter_mut().for_each(|stance| stances.unify(stance));
         }
     }

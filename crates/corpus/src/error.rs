@@ -1,11 +1,17 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use crate::Control;
+
 /// Where a row came from, for messages.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Place {
     /// A line of a file, from 1.
     Line(PathBuf, usize),
+    /// A whole file.
+    File(PathBuf),
+    /// An entry of the list in a JSON file, from 1.
+    Entry(PathBuf, usize),
     /// An item of a list given in code, from 0.
     Item(usize),
 }
@@ -20,6 +26,8 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Line(file, line) => write!(f, "{}, line {line}", file.display()),
+            Self::File(file) => write!(f, "{}", file.display()),
+            Self::Entry(file, entry) => write!(f, "{}, entry {entry}", file.display()),
             Self::Item(index) => write!(f, "item {index}"),
         }
     }
@@ -81,12 +89,115 @@ pub enum Error {
     NotAPair { at: Place, a: String, b: String },
     #[error("{at}: judge {judge:?} already gave a verdict on this pair at {first}; delete one")]
     RepeatedVerdict { at: Place, judge: String, first: Place },
+    #[error("{at}: {column} is {value:?}, and should be {wanted}")]
+    Cell { at: Place, column: &'static str, value: String, wanted: &'static str },
+    #[error("{}: no column named {wanted}; those not read are {unread:?}. Rename one", file.display())]
+    NoColumn { file: PathBuf, wanted: &'static str, unread: Vec<String> },
+    #[error("{given:?} is not a pair of brackets; give the opening and the closing one, as in \"[]\"")]
+    NotBrackets { given: String },
     #[error(
-        "{at}: the passage occurs {count} times in the work {work:?}; quote it exactly, and enough to be unique"
+        "{at}: this is not {encoding} text. Save the file as UTF-8, or name its encoding under [corpus], \
+         as in text_encoding = \"gbk\""
     )]
-    NotInWork { at: Place, work: String, count: usize },
-    #[error("{at}: the work {work:?} is not in {}; add it, or correct the name", file.display())]
-    UnknownWork { at: Place, work: String, file: PathBuf },
+    UndecodableText { at: Place, encoding: &'static str },
+    #[error("{} holds no .txt or .md file; save each work as plain text", folder.display())]
+    NoTextFiles { folder: PathBuf },
+    #[error("{} holds over {limit} files and folders; put the works in a table", folder.display())]
+    TooManyFiles { folder: PathBuf, limit: usize },
+    #[error("{at}: {count} text files in {} are called {name:?}; give one's path below that folder", folder.display())]
+    UnknownFile { at: Place, name: String, folder: PathBuf, count: usize },
+    #[error(
+        "{at}: the work {work:?} is in {name:?}, and {count} sources have that name; list the file once in \
+         sources under [corpus]"
+    )]
+    UnknownSource { at: Place, work: String, name: String, count: usize },
+    #[error("{at}: the works so far hold over {limit} bytes of text; leave some out")]
+    TooMuchText { at: Place, limit: usize },
+    #[error(
+        "{at}: the passages so far, each with its work up to there, hold over {limit} bytes; divide long \
+         works into chapters"
+    )]
+    TooMuchContext { at: Place, limit: usize },
+    #[error("{at}: the row has no passage; fill in text, or start and end")]
+    NoPassage { at: Place },
+    #[error(
+        "{at}: the work {work:?} is not in {}; add it, or correct the name",
+        listing.as_ref().map_or("the works given".into(), |listing| listing.to_string_lossy())
+    )]
+    UnknownWork { at: Place, work: String, listing: Option<PathBuf> },
+    #[error("{at}: the work {work:?} could be {:?} or {:?}; write one of these", ids[0], ids[1])]
+    AmbiguousWork { at: Place, work: String, ids: [String; 2] },
+    #[error(
+        "{at}: in the work {work:?}{}, {problem}",
+        if origin == at { String::new() } else { format!(" ({origin})") }
+    )]
+    InWork { at: Place, work: String, origin: Place, problem: Box<Mismatch> },
+    #[error("{at}: the question {question:?} is not in {}; add it, or correct the id", file.display())]
+    UnlistedQuestion { at: Place, question: String, file: PathBuf },
+    #[error("{} is not a JSON list of oppositions", file.display())]
+    NotOppositions { file: PathBuf, source: serde_json::Error },
+    #[error("{at}: {problem}")]
+    Opposition { at: Place, problem: OppositionProblem },
+    #[error(
+        "{at}: cannot tell the year of the date {date:?}{}. Write it as in 1069, c. 1069, 1069-02-03 or \
+         44 BC, or leave it blank",
+        work.as_ref().map(|work| format!(" of the work {work:?}")).unwrap_or_default()
+    )]
+    UnreadableDate { at: Place, date: String, work: Option<String> },
+    #[error("no passage has a {control} to control for; add the column, or take it out of controls")]
+    NothingToControl { control: Control },
     #[error("the passages form over {limit} pairs; draw a sample with [sample] per_side in a study.toml")]
     TooManyPairs { limit: usize },
+}
+
+/// How a work differs from what a row says of it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
+pub enum Mismatch {
+    #[error("there is no text, or only commentary; fill it in or leave the work out")]
+    NoText,
+    #[error("lines {first} to {last} are not a range within the file's lines 1 to {lines}")]
+    Lines { first: usize, last: usize, lines: usize },
+    #[error(
+        "the text has the hash {found}, not {expected}. The source has changed, or the numbers that point \
+         into it, or what the study leaves out of it"
+    )]
+    Changed { expected: String, found: String },
+    #[error("characters {start} to {end} are not a range within its {length} characters, counted from 0")]
+    Offsets { start: usize, end: usize, length: usize },
+    #[error("the offsets point to {found:?}, and not to the row's text; correct or delete them")]
+    OtherText { found: String },
+    #[error("the repair of {from}-{to} overlaps another, or leaves the passage at {start}-{end}")]
+    Repair { from: usize, to: usize, start: usize, end: usize },
+    #[error("the quotation is not found: it departs from the work at {from:?}. Copy it from the work")]
+    Absent { from: String },
+    #[error("the quotation is all commentary, which the study leaves out")]
+    OnlyCommentary,
+    #[error("the quotation occurs {count} times; quote more, or add start and end")]
+    Ambiguous { count: usize },
+}
+
+impl Mismatch {
+    pub(crate) fn of(self, at: &Place, work: &str, origin: &Place) -> Error {
+        Error::InWork {
+            at: at.clone(),
+            work: work.to_owned(),
+            origin: origin.clone(),
+            problem: Box::new(self),
+        }
+    }
+}
+
+/// What is wrong with an opposition.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
+pub enum OppositionProblem {
+    #[error("the opposition lacks {key:?}")]
+    Lacks { key: &'static str },
+    #[error("{key:?} should be {wanted}")]
+    Value { key: String, wanted: &'static str },
+    #[error("the id {id:?} is already used; give each opposition its own")]
+    RepeatedId { id: String },
 }

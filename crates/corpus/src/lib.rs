@@ -1,4 +1,4 @@
-//! The texts of a stance study: passages read from tables, the pairs that they form, and how far
+//! The texts of a stance study: works, the passages taken from them, the pairs that they form, and how far
 //! apart two passages are in wording. Nothing here needs a model.
 //!
 //! ```
@@ -15,14 +15,22 @@
 //! # Ok::<(), dissensus_corpus::Error>(())
 //! ```
 
+mod cell;
+mod citations;
+mod cleaning;
+mod controls;
 mod corpus;
+mod date;
 mod encoding;
 mod error;
 mod import;
 mod label;
 mod language;
+mod oppositions;
 mod pairs;
 mod passage;
+mod pointer;
+mod questions;
 mod rewordings;
 mod sample;
 mod sheet;
@@ -30,13 +38,17 @@ mod table;
 mod texts;
 mod verdicts;
 mod wording;
+mod work;
 mod works;
 
+pub use cleaning::{Brackets, Cleaning};
+pub use controls::Control;
 pub use corpus::Corpus;
 pub use encoding::Encoding;
-pub use error::{Error, Place};
+pub use error::{Error, Mismatch, OppositionProblem, Place};
 pub use import::{Columns, Import};
 pub use language::Language;
+pub use oppositions::Opposition;
 pub use pairs::{MAX_PAIRS, Pair};
 pub use passage::Passage;
 pub use sample::Sample;
@@ -44,3 +56,5 @@ pub use sheet::*;
 pub use texts::read_texts;
 pub use verdicts::*;
 pub use wording::{Wording, WordingGap};
+pub use work::Work;
+pub use works::{WorkImport, Works};

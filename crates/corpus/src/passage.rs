@@ -47,4 +47,17 @@ impl Passage {
             reversed_question: None,
         }
     }
+
+    /// The first year that its date names, negative if BC. `None` if it has no date, or one that
+    /// could mean several years, such as `3/2/69`.
+    ///
+    /// ```
+    /// # use dissensus_corpus::Passage;
+    /// let dated = |date: &str| Passage { date: Some(date.into()), ..Passage::new("a", "Milk?", "No.") };
+    /// assert_eq!(dated("c. 1069-71").year(), Some(1069));
+    /// assert_eq!(dated("11th century").year(), None);
+    /// ```
+    pub fn year(&self) -> Option<i32> {
+        crate::date::year(self.date.as_ref()?)
+    }
 }

@@ -18,15 +18,17 @@ impl Corpus {
         Ok(self)
     }
 
-    /// Fills `reversed_question` from a table with the columns `question` and `reversed`.
+    /// Fills `reversed_question` from a table with the columns `question` (a wording or an id) and `reversed`.
     pub fn with_reversed_from(mut self, file: &Path, encoding: Encoding) -> Result<Self, Error> {
-        let members: HashMap<String, Vec<usize>> =
-            self.questions().into_iter().map(|(question, members)| (label::key(question), members)).collect();
-        for (at, question, reversed) in rewordings(file, encoding, ["question", "reversed"], label::key)? {
-            for &passage in
-                members.get(&label::key(&question)).ok_or(Error::UnknownQuestion { at, question })?
-            {
-                self.passages[passage].reversed_question = Some(reversed.clone());
+        let (wordings, mut reversals) = (self.wordings(), HashMap::new());
+        let wording = |name: &str| wordings.get(&label::key(name));
+        let key = |name: &str| label::key(wording(name).map_or(name, String::as_str));
+        for (at, question, reversed) in rewordings(file, encoding, ["question", "reversed"], key)? {
+            reversals.insert(wording(&question).ok_or(Error::UnknownQuestion { at, question })?, reversed);
+        }
+        for passage in &mut self.passages {
+            if let Some(reversed) = reversals.get(&passage.question) {
+                passage.reversed_question = Some(reversed.clone());
             }
         }
         Ok(self)
@@ -38,7 +40,7 @@ fn rewordings(
     file: &Path,
     encoding: Encoding,
     columns: [&str; 2],
-    key: fn(&str) -> String,
+    key: impl Fn(&str) -> String,
 ) -> Result<Vec<(Place, String, String)>, Error> {
     let (mut rows, mut seen) = (Vec::new(), HashMap::new());
     for (at, cells) in Table::read(file, encoding, columns.map(Column::required))?.rows {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use dissensus_corpus::{Columns, Corpus, Encoding, Error, Import, Language, Passage, Sample};
+use dissensus_corpus::{Columns, Corpus, Encoding, Error, Import, Language, Mismatch, Passage, Sample};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -147,8 +147,11 @@ fn a_passage_takes_its_context_from_its_work() {
         (corpus.passages()[0].context.as_str(), corpus.language()),
         ("臣闻之。\n青苗放钱，", Language::Chinese)
     );
-    assert!(matches!(quoting("臣闻"), Err(Error::NotInWork { count: 2, .. })));
-    assert!(matches!(quoting("免役"), Err(Error::NotInWork { count: 0, .. })));
+    for (text, expected) in
+        [("臣闻", Mismatch::Ambiguous { count: 2 }), ("青苗法", Mismatch::Absent { from: "法".into() })]
+    {
+        assert!(matches!(quoting(text), Err(Error::InWork { problem, .. }) if *problem == expected));
+    }
 }
 
 fn crowd(count: usize, questions: usize) -> Vec<Passage> {
