@@ -1,7 +1,9 @@
 //! What a design can and cannot show, before any model runs.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use dissensus_corpus::Corpus;
 use dissensus_stats::{AuthorEffects, Design, Matching, Split};
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +39,24 @@ pub struct DesignSummary {
     pub limits: Vec<String>,
     /// Each question's share in the design.
     pub by_question: Vec<QuestionSummary>,
+    /// What each named author wrote, in order of first appearance.
+    #[serde(default)]
+    pub by_author: Vec<AuthorSummary>,
+}
+
+/// One author's share in the corpus.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AuthorSummary {
+    /// Their name.
+    pub author: String,
+    /// Their works, cited or not. A passage that names no work counts as one.
+    pub works: usize,
+    /// The lines of those works; where a work's text is not given, those of its passages.
+    pub lines: usize,
+    /// Their passages, after any sampling.
+    pub passages: usize,
+    /// Their works of each known genre, the commonest first.
+    pub genres: Vec<(String, usize)>,
 }
 
 /// One question's passages and pairs.
@@ -44,6 +64,9 @@ pub struct DesignSummary {
 #[allow(missing_docs, reason = "the fields are those of `DesignSummary`")]
 pub struct QuestionSummary {
     pub question: String,
+    /// The question in the reader's language.
+    #[serde(default)]
+    pub gloss: Option<String>,
     pub passages: usize,
     pub same: usize,
     pub different: usize,
@@ -73,12 +96,20 @@ impl Study {
     }
 
     pub(crate) fn summarize(&self, pairs: &Pairs, design: Option<&Design>) -> Result<DesignSummary, Error> {
+        if let Some(control) =
+            self.settings.corpus.controls.iter().find(|c| !self.corpus.controls().contains(c))
+        {
+            let problem =
+                format!("names {control}; for a corpus made in code, call Corpus::with_controls too");
+            return Err(Error::Setting { name: "corpus.controls", problem });
+        }
         let (questions, split) = (self.corpus.questions(), self.split()?);
         let mut kinds = vec![[0; 2]; questions.len()];
         pairs.pairs.iter().for_each(|pair| kinds[pair.question][usize::from(pair.different)] += 1);
         let by_question: Vec<QuestionSummary> = (questions.iter().zip(&kinds).enumerate())
             .map(|(index, ((question, passages), &[same, different]))| QuestionSummary {
                 question: (*question).to_owned(),
+                gloss: self.corpus.gloss(question).map(str::to_owned),
                 passages: passages.len(),
                 same,
                 different,
@@ -100,8 +131,10 @@ impl Study {
             matching: design.map(|design| design.matching().clone()),
             limits: Vec::new(),
             by_question,
+            by_author: by_author(&self.corpus),
         };
         summary.limits = self.limits(&summary);
+        summary.limits.extend(partial_controls(&self.corpus, pairs).chain(left_out(&self.corpus)));
         Ok(summary)
     }
 
@@ -111,16 +144,19 @@ impl Study {
             passages.into_iter().map(|passage| numbers[passage]).collect()
         };
         let works: Vec<Vec<usize>> = self.corpus.questions().into_iter().map(works_of).collect();
-        let Some(named) = &self.settings.split.choose else {
-            return Ok(Split::draw(&works, self.settings.split.share, self.settings.seed));
-        };
-        let refuse = |problem| Error::Setting { name: "split.choose", problem };
         let find = |question: &String| {
-            self.corpus
-                .find_question(question)
-                .ok_or_else(|| refuse(format!("names {question:?}, which no passage answers")))
+            self.corpus.find_question(question).ok_or_else(|| Error::Setting {
+                name: "split.choose",
+                problem: format!("names {question:?}, which no passage answers"),
+            })
         };
-        let split = Split::choosing(named.iter().map(find).collect::<Result<_, _>>()?, works.len());
+        let (name, choose) = match (&self.settings.split.choose, self.corpus.fixed_split()) {
+            (Some(named), _) => ("split.choose", named.iter().map(find).collect::<Result<_, _>>()?),
+            (None, Some(fixed)) => ("corpus.questions", fixed),
+            (None, None) => return Ok(Split::draw(&works, self.settings.split.share, self.settings.seed)),
+        };
+        let refuse = |problem| Error::Setting { name, problem };
+        let split = Split::choosing(choose, works.len());
         match split.shared_work(&works).and_then(|first| self.corpus.passages()[first].work.as_ref()) {
             Some(work) => {
                 Err(refuse(format!("puts the work {work:?} on both sides; keep its questions together")))
@@ -167,9 +203,82 @@ impl Study {
                     .into(),
             );
         }
-        if let unused @ [_, ..] = self.corpus.unused_columns() {
-            limits.push(format!("These columns were not read: {}.", unused.join(", ")));
-        }
         limits
     }
+}
+
+/// A sentence for each optional control that some pairs lack.
+fn partial_controls<'a>(corpus: &'a Corpus, pairs: &'a Pairs) -> impl Iterator<Item = String> + 'a {
+    corpus.controls().iter().filter_map(|control| {
+        let known: Vec<bool> = corpus.passages().iter().map(|passage| control.is_known(passage)).collect();
+        let (all, lacking) = (pairs.pairs.len(), pairs.pairs.iter().filter(|p| p.passages.iter().any(|&at| !known[at])).count());
+        (lacking > 0).then(|| {
+            format!("In {lacking} of {all} pairs a passage's {control} is unknown. They are kept, with a term of their own, and {control} is not controlled among them.")
+        })
+    })
+}
+
+/// Sentences on what the files hold that was not read, checked or counted.
+fn left_out(corpus: &Corpus) -> Vec<String> {
+    const FILES_NAMED: usize = 5;
+    let mut limits = Vec::new();
+    if let count @ 1.. = corpus.unchecked_offsets() {
+        limits.push(format!("Nothing checks the passages given by offsets alone ({count}). Offsets count the work's characters without empty lines, indents or commentary; add a text or sha256 column."));
+    }
+    if let count @ 1.. = corpus.works().iter().filter(|work| work.author.is_none()).count() {
+        limits.push(format!("Works without an author ({count}) are not in the counts by author."));
+    }
+    if let unread @ [_, ..] = corpus.unread_files() {
+        let (count, named) = (unread.len(), unread[..unread.len().min(FILES_NAMED)].join(", "));
+        let more = if count > FILES_NAMED { " and others" } else { "" };
+        limits
+            .push(format!("Files that are not .txt or .md ({count}) were not read as works: {named}{more}."));
+    }
+    if let unused @ [_, ..] = corpus.unused_columns() {
+        limits.push(format!("These columns were not read: {}.", unused.join(", ")));
+    }
+    limits
+}
+
+fn by_author(corpus: &Corpus) -> Vec<AuthorSummary> {
+    #[derive(Default)]
+    struct Tally<'a> {
+        /// The genre of each work, if known.
+        works: Vec<Option<&'a String>>,
+        lines: usize,
+        passages: usize,
+    }
+    let mut order = HashMap::new();
+    let authors = corpus.works().iter().map(|work| &work.author);
+    for author in authors.chain(corpus.passages().iter().map(|passage| &passage.author)).flatten() {
+        let next = order.len();
+        order.entry(author).or_insert((next, Tally::default()));
+    }
+    for work in corpus.works() {
+        let Some((_, tally)) = work.author.as_ref().and_then(|author| order.get_mut(author)) else {
+            continue;
+        };
+        tally.works.push(work.genre.as_ref());
+        tally.lines += work.lines().count();
+    }
+    for (index, (passage, first)) in corpus.passages().iter().zip(corpus.work_numbers()).enumerate() {
+        let Some((_, tally)) = passage.author.as_ref().and_then(|author| order.get_mut(author)) else {
+            continue;
+        };
+        tally.passages += 1;
+        if corpus.works().is_empty() || passage.work.is_none() {
+            tally.works.extend((first == index).then_some(passage.genre.as_ref()));
+            tally.lines += passage.text.lines().filter(|line| !line.trim().is_empty()).count();
+        }
+    }
+    let mut tallies: Vec<_> = order.into_iter().collect();
+    tallies.sort_by_key(|(_, (first, _))| *first);
+    let summary = |(author, (_, Tally { works, lines, passages })): (&String, (usize, Tally<'_>))| {
+        let mut counts = BTreeMap::new();
+        works.iter().flatten().for_each(|&genre| *counts.entry(genre.clone()).or_insert(0) += 1);
+        let mut genres: Vec<(String, usize)> = counts.into_iter().collect();
+        genres.sort_by_key(|(_, count)| Reverse(*count));
+        AuthorSummary { author: author.clone(), works: works.len(), lines, passages, genres }
+    };
+    tallies.into_iter().map(summary).collect()
 }

@@ -2,18 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use dissensus_corpus::{Encoding, Import, read_texts};
-use dissensus_store::{Cache, sha256_of_file};
+use dissensus_corpus::{Cleaning, Corpus, Encoding, Import, WorkImport, Works, read_texts};
+use dissensus_store::{Cache, sha256, sha256_of_file};
 use serde::{Deserialize, Serialize};
 
 use crate::{CorpusSettings, Error, FORMAT_VERSION, FileSource, Settings, Study};
 
-/// A table that a study was read from.
+/// A file or folder that a study was read from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InputFile {
     /// Its name, without the folder.
     pub name: String,
-    /// The checksum of its bytes.
+    /// The checksum of its bytes; for a folder, of the works kept from it.
     pub sha256: String,
     /// Where it lay. Results do not store it, so that they can be published as they are.
     #[serde(skip)]
@@ -85,12 +85,24 @@ fn bare_name(path: &Path) -> String {
 
 impl Settings {
     fn sources(&mut self) -> impl Iterator<Item = &mut FileSource> {
-        let CorpusSettings { files, verdicts, works, restyled, reversed, .. } = &mut self.corpus;
+        let CorpusSettings {
+            files,
+            verdicts,
+            works,
+            metadata,
+            sources,
+            questions,
+            oppositions,
+            restyled,
+            reversed,
+            ..
+        } = &mut self.corpus;
         let texts = self
             .dictionary
             .iter_mut()
             .flat_map(|dictionary| dictionary.references.iter_mut().chain(&mut dictionary.train.text));
-        files.iter_mut().chain(verdicts).chain(works).chain(restyled).chain(reversed).chain(texts)
+        let single = [verdicts, works, metadata, questions, oppositions, restyled, reversed];
+        files.iter_mut().chain(sources).chain(single.into_iter().flatten()).chain(texts)
     }
 
     fn dictionary_source(&mut self) -> Option<&mut String> {
@@ -99,51 +111,101 @@ impl Settings {
 }
 
 impl Study {
-    /// Reads the corpus that the settings name. Published tables come from `data` if that folder is
+    /// Reads the corpus that the settings name. Published files come from `data` if that folder is
     /// given, and are otherwise downloaded into `cache`.
     pub fn load(settings: Settings, data: Option<&Path>, cache: &Cache) -> Result<Self, Error> {
         settings.validate()?;
-        let CorpusSettings { files, verdicts, works, restyled, reversed, encoding, columns, stances } =
-            settings.corpus.clone();
-        if files.is_empty() {
-            let problem =
-                "is empty; list the tables of passages under [corpus], as in files = [\"passages.csv\"]";
-            return Err(Error::Setting { name: "corpus.files", problem: problem.into() });
-        }
-        let mut inputs = Vec::new();
-        let mut fetch = |source: &FileSource| -> Result<PathBuf, Error> {
-            let path = match source {
-                FileSource::Path(path) => path.clone(),
-                FileSource::Pinned(pinned) => pinned.get(data, cache)?,
-            };
-            inputs.push(path.clone());
-            Ok(path)
-        };
-        let files: Vec<PathBuf> = files.iter().map(&mut fetch).collect::<Result<_, _>>()?;
-        let mut corpus = Import { columns, encoding, stances, judged: verdicts.is_some() }.read(&files)?;
-        if let Some(verdicts) = &verdicts {
-            corpus = corpus.with_verdicts_from(&fetch(verdicts)?, encoding)?;
-        }
-        if let Some(works) = &works {
-            corpus = corpus.with_works_from(&fetch(works)?, encoding)?;
-        }
-        if let Some(restyled) = &restyled {
-            corpus = corpus.with_restyled_from(&fetch(restyled)?, encoding)?;
-        }
-        if let Some(reversed) = &reversed {
-            corpus = corpus.with_reversed_from(&fetch(reversed)?, encoding)?;
-        }
+        let mut files = Files { data, cache, used: Vec::new() };
+        let (corpus, encoding) = (settings.corpus.read(&mut files)?, settings.corpus.encoding);
         let (mut references, mut training_texts) = (Vec::new(), Vec::new());
         for source in settings.dictionary.iter().flat_map(|dictionary| &dictionary.references) {
-            let path = fetch(source)?;
+            let path = files.fetch(source)?;
             references.push((bare_name(&path), read_texts(&path, encoding)?));
         }
         for source in settings.dictionary.iter().flat_map(|dictionary| &dictionary.train.text) {
-            training_texts.extend(read_texts(&fetch(source)?, encoding)?);
+            training_texts.extend(read_texts(&files.fetch(source)?, encoding)?);
         }
-        let describe =
-            |path: PathBuf| Ok(InputFile { name: bare_name(&path), sha256: sha256_of_file(&path)?, path });
-        let inputs = inputs.into_iter().map(describe).collect::<Result<_, Error>>()?;
+        let describe = |path: PathBuf| {
+            let sha256 = if path.is_dir() {
+                sha256(serde_json::json!(corpus.works()).to_string().as_bytes())
+            } else {
+                sha256_of_file(&path)?
+            };
+            Ok(InputFile { name: bare_name(&path), sha256, path })
+        };
+        let inputs = files.used.into_iter().map(describe).collect::<Result<_, Error>>()?;
         Ok(Self { inputs, references, training_texts, ..Self::new(corpus, settings)? })
+    }
+}
+
+/// Finds a study's files, and remembers them for its provenance.
+struct Files<'a> {
+    data: Option<&'a Path>,
+    cache: &'a Cache,
+    used: Vec<PathBuf>,
+}
+
+impl Files<'_> {
+    fn fetch(&mut self, source: &FileSource) -> Result<PathBuf, Error> {
+        let path = match source {
+            FileSource::Path(path) => path.clone(),
+            FileSource::Pinned(pinned) => pinned.get(self.data, self.cache)?,
+        };
+        self.used.push(path.clone());
+        Ok(path)
+    }
+
+    fn fetch_all(&mut self, sources: &[FileSource]) -> Result<Vec<PathBuf>, Error> {
+        sources.iter().map(|source| self.fetch(source)).collect()
+    }
+}
+
+impl CorpusSettings {
+    fn read(&self, files: &mut Files<'_>) -> Result<Corpus, Error> {
+        self.validate()?;
+        let (encoding, tables) = (self.encoding, files.fetch_all(&self.files)?);
+        let (columns, stances) = (self.columns.clone(), self.stances.clone());
+        let import = Import { columns, encoding, stances, judged: self.verdicts.is_some() };
+        let mut corpus = match &self.works {
+            Some(works) => import.read_citing(&tables, self.read_works(works, files)?)?,
+            None => import.read(&tables)?,
+        };
+        if self.cited_only {
+            corpus = corpus.with_cited_works_only();
+        }
+        if let Some(questions) = &self.questions {
+            corpus = corpus.with_questions_from(&files.fetch(questions)?, encoding)?;
+        }
+        if let Some(verdicts) = &self.verdicts {
+            corpus = corpus.with_verdicts_from(&files.fetch(verdicts)?, encoding)?;
+        }
+        if let Some(restyled) = &self.restyled {
+            corpus = corpus.with_restyled_from(&files.fetch(restyled)?, encoding)?;
+        }
+        if let Some(reversed) = &self.reversed {
+            corpus = corpus.with_reversed_from(&files.fetch(reversed)?, encoding)?;
+        }
+        if let Some(oppositions) = &self.oppositions {
+            corpus = corpus.with_oppositions_from(&files.fetch(oppositions)?)?;
+        }
+        Ok(corpus.with_controls(&self.controls)?)
+    }
+
+    fn read_works(&self, works: &FileSource, files: &mut Files<'_>) -> Result<Works, Error> {
+        let import = WorkImport {
+            encoding: self.encoding,
+            text_encoding: self.text_encoding.unwrap_or(self.encoding),
+            cleaning: Cleaning {
+                commentary: self.commentary.clone(),
+                drop_marks: self.drop_marks.clone(),
+                drop_spaces: self.drop_spaces,
+            },
+        };
+        let works = files.fetch(works)?;
+        Ok(match &self.metadata {
+            Some(metadata) => import.read_folder(&works, Some(&files.fetch(metadata)?))?,
+            None if works.is_dir() => import.read_folder(&works, None)?,
+            None => import.read_table(&works, &files.fetch_all(&self.sources)?)?,
+        })
     }
 }

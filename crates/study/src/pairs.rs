@@ -1,6 +1,6 @@
 //! A corpus's pairs and their controls, in the terms of the statistics.
 
-use dissensus_corpus::{Corpus, Wording, WordingGap};
+use dissensus_corpus::{Control, Corpus, Wording, WordingGap};
 use dissensus_stats::{Covariate, Design};
 use rayon::prelude::*;
 
@@ -45,6 +45,7 @@ impl Pairs {
         let wording = Wording::of(prompts.iter().map(String::as_str));
         let values = pairs.par_iter().map(|pair| wording.gap(pair.passages).words_once).collect();
         covariates.push(Covariate { name: "words_with_question".into(), values, match_on: false });
+        covariates.extend(corpus.controls().iter().flat_map(|&control| optional(control, corpus, &pairs)));
         Ok(Self { facts: facts.collect(), pairs, covariates })
     }
 
@@ -75,4 +76,24 @@ impl Pairs {
             &dissensus_stats::Settings { seed: settings.seed, ..settings.comparison },
         )
     }
+}
+
+/// A control's gap. Pairs for which it is unknown get a term of their own, so the zero that stands in
+/// for their gap has no bearing on the fit.
+fn optional(control: Control, corpus: &Corpus, pairs: &[dissensus_corpus::Pair]) -> Vec<Covariate> {
+    let passages = corpus.passages();
+    let gaps: Vec<Option<f64>> = pairs
+        .par_iter()
+        .map(|pair| control.gap(&passages[pair.passages[0]], &passages[pair.passages[1]]))
+        .collect();
+    let covariate = |name: String, value: fn(&Option<f64>) -> f64| Covariate {
+        name,
+        values: gaps.iter().map(value).collect(),
+        match_on: false,
+    };
+    let mut covariates = vec![covariate(control.to_string(), |gap| gap.unwrap_or(0.0))];
+    if gaps.contains(&None) {
+        covariates.push(covariate(format!("{control}_unknown"), |gap| f64::from(gap.is_none())));
+    }
+    covariates
 }

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use dissensus::stats::AuthorEffects;
-use dissensus::study::{DesignSummary, Part};
+use dissensus::study::{AuthorSummary, DesignSummary, Part};
 use serde_json::json;
 
 use super::Outcome;
@@ -27,8 +27,16 @@ fn describe(design: &DesignSummary) -> Vec<String> {
             if row.part == Part::Choose { "choose" } else { "judge" },
             if row.informative { '*' } else { ' ' },
         );
-        format!("{:>8}{:>7}{:>10}  {part:<7}{mark}{}", row.passages, row.same, row.different, row.question)
+        let gloss = row.gloss.as_ref().map(|gloss| format!(" ({gloss})")).unwrap_or_default();
+        format!(
+            "{:>8}{:>7}{:>10}  {part:<7}{mark}{}{gloss}",
+            row.passages, row.same, row.different, row.question
+        )
     }));
+    if !design.by_author.is_empty() {
+        lines.push("\npassages  works     lines  author (works by genre)".into());
+        lines.extend(design.by_author.iter().map(describe_author));
+    }
     let DesignSummary { passages, questions, authors, works, same, different, informative_questions, .. } =
         design;
     lines.push(format!(
@@ -54,4 +62,10 @@ fn describe(design: &DesignSummary) -> Vec<String> {
     );
     lines.extend(design.limits.iter().map(|limit| format!("Limit: {limit}")));
     lines
+}
+
+fn describe_author(AuthorSummary { author, works, lines, passages, genres }: &AuthorSummary) -> String {
+    let genres: Vec<String> = genres.iter().map(|(genre, works)| format!("{genre} {works}")).collect();
+    let genres = if genres.is_empty() { String::new() } else { format!(" ({})", genres.join(", ")) };
+    format!("{passages:>8}{works:>7}{lines:>10}  {author}{genres}")
 }
