@@ -11,7 +11,7 @@ pub enum Place {
     /// A whole file.
     File(PathBuf),
     /// An entry of the list in a JSON file, from 1.
-    Entry(PathBuf, usize),
+    Entry(Box<Path>, usize),
     /// An item of a list given in code, from 0.
     Item(usize),
 }

@@ -46,7 +46,7 @@ impl Corpus {
         let text: String = Encoding::default().read(file)?.nfc().collect();
         let objects: Vec<Map<String, Value>> = serde_json::from_str(&text)
             .map_err(|source| Error::NotOppositions { file: file.to_owned(), source })?;
-        let place = |index: usize| Place::Entry(file.to_owned(), index + 1);
+        let place = |index: usize| Place::Entry(file.into(), index + 1);
         let read =
             |(index, object)| read(object).map_err(|problem| Error::Opposition { at: place(index), problem });
         self.opposing(objects.into_iter().enumerate().map(read).collect::<Result<_, _>>()?, place)
