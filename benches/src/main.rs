@@ -4,6 +4,7 @@
 
 mod comparison;
 mod dictionaries;
+mod lens;
 mod lens_curve;
 mod readings;
 mod scale;
@@ -37,11 +38,12 @@ fn main() -> Result<()> {
     if part == Path::new("lens-curve") {
         return lens_curve::run(&model()?, data.as_deref());
     }
-    let parts: [(&str, &dyn Fn() -> Result<()>); 4] = [
+    let parts: [(&str, &dyn Fn() -> Result<()>); 5] = [
         // First, while this process has used no memory.
         ("scale", &|| scale::run(&peers.folder)),
         ("comparison", &|| comparison::run(&peers)),
         ("readings", &|| readings::run(&peers, &model()?, &argkp(data.as_deref())?)),
+        ("lens", &|| lens::run(&peers, &model()?, &argkp(data.as_deref())?)),
         ("dictionaries", &|| dictionaries::run(&peers, &model()?, &argkp(data.as_deref())?)),
     ];
     let chosen: Vec<_> =

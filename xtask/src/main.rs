@@ -5,6 +5,7 @@ mod layering;
 mod libtorch;
 mod python;
 mod shell;
+mod studies;
 mod tasks;
 
 use std::path::PathBuf;
@@ -22,8 +23,11 @@ usage: cargo xtask TASK [--data DIR]
   setup                  only get libtorch, so that plain cargo works
   lint                   rustfmt, clippy, rustdoc, ruff, mypy and the crates' layering
   bench [PART]           time dissensus beside its Python peers; PART is comparison, readings,
-                         dictionaries or scale
+                         dictionaries, lens or scale
   reproduce argkp        the ArgKP study of docs/results.md
+  reproduce song [small] the Song study on SmolLM2, in about an hour on 2 cores
+  reproduce song full    the same on Gemma-3-27B and Qwen3-14B, after printing what it needs
+  reproduce lens         how a lens improves with its prompts, for docs/lens.md; needs --data
   reproduce simulations  the error rates of docs/method.md
   verify                 the checks that are too slow for CI
 
@@ -51,12 +55,19 @@ fn run(mut arguments: Vec<String>) -> Result {
     let task: &dyn Fn() -> Result = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["setup"] => &|| Ok(()),
         ["build"] => &|| tasks::build().map(|binary| println!("{}", binary.display())),
-        ["demo"] => &|| tasks::study("crates/cli/assets/demo/study.toml", "demo", None),
+        ["demo"] => &|| studies::run("crates/cli/assets/demo/study.toml", "demo", None, &[]),
         ["test"] => &|| tasks::test(data),
         ["lint"] => &tasks::lint,
         ["bench"] => &|| tasks::bench("all", data),
         ["bench", _] => &|| tasks::bench(&arguments[1], data),
-        ["reproduce", "argkp"] => &|| tasks::study("fixtures/argkp/study.toml", "argkp", data),
+        ["reproduce", "argkp"] => &|| studies::run("fixtures/argkp/study.toml", "argkp", data, &[]),
+        ["reproduce", "song"]
+        | ["reproduce", "song", "small"]
+        | ["reproduce", "song", "--profile", "small"] => &|| studies::song_small(data),
+        ["reproduce", "song", "full"] | ["reproduce", "song", "--profile", "full"] => {
+            &|| studies::song_full(data)
+        }
+        ["reproduce", "lens"] => &|| tasks::bench("lens-curve", data),
         ["reproduce", "simulations"] => &|| tasks::simulations(data),
         ["verify"] => &tasks::verify,
         [] | ["help" | "--help" | "-h"] => {

@@ -13,12 +13,6 @@ pub(crate) fn build() -> Result<PathBuf> {
     Ok(binaries()?.join("dissensus"))
 }
 
-pub(crate) fn study(settings: &str, name: &str, data: Option<&Path>) -> Result {
-    let mut study = command(build()?);
-    study.args(["study", settings, "--out"]).arg(scratch(name)?);
-    study.args(data.iter().flat_map(|data| [Path::new("--data"), data])).run()
-}
-
 pub(crate) fn test(data: Option<&Path>) -> Result {
     let mut test = cargo(TEST);
     // Tests run side by side, and libtorch's idle threads would spin on the cores that others need.
@@ -58,18 +52,28 @@ pub(crate) fn simulations(data: Option<&Path>) -> Result {
     test.envs(data.map(|data| ("DISSENSUS_DATA", data))).args(data.map(|_| "--include-ignored")).run()
 }
 
-/// Makes the oracle's values afresh with the Python libraries and tests against those, then checks the
-/// builds without the network and without libtorch.
+/// Makes the oracle's values afresh with the Python libraries and tests against those, fuzzes at length, then
+/// checks the builds without the network and without libtorch.
 pub(crate) fn verify() -> Result {
     let (python, fixtures) = (python::with_peers()?, scratch("verify")?);
     fs::create_dir_all(&fixtures)?;
     // Its own requirements would bring an older Transformers, which its loaders do not need.
     command(&python).args("-m pip install --quiet --no-deps circuit-tracer==0.5.0".split(' ')).run()?;
-    for script in ["tiny_models.py", "tiny_chat.py", "real_models.py", "dictionaries.py"] {
+    for script in [
+        "tiny_models.py",
+        "tiny_chat.py",
+        "real_models.py",
+        "dictionaries.py",
+        "lenses.py",
+        "lens_files.py",
+        "real_lens.py",
+    ] {
         command(&python).arg(root().join("fixtures/oracle").join(script)).arg(&fixtures).run()?;
     }
-    let mut test =
-        cargo(&format!("{TEST} --test model --test dict -- --include-ignored --nocapture --test-threads 1"));
+    let mut test = cargo(&format!(
+        "{TEST} --test model --test dict --test lens -- --include-ignored --nocapture --test-threads 1"
+    ));
     test.env("DISSENSUS_PYTHON", python).env("DISSENSUS_FIXTURES", fixtures).run()?;
+    cargo(&format!("{TEST} --test lens -- fuzzed")).env("PROPTEST_CASES", "300000").run()?;
     cargo("clippy --release --locked --package dissensus --no-default-features --features doc-only -- -D warnings").run()
 }

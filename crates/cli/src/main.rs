@@ -10,7 +10,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{Outcome, bench, capture, check, dict, doctor, gate, init, judge, restyle, study};
+use crate::commands::{
+    Outcome, bench, capture, check, dict, doctor, gate, init, judge, lens, restyle, study,
+};
 
 /// Measures whether a language model holds what authors argued apart from how they wrote.
 #[derive(Parser)]
@@ -39,6 +41,9 @@ enum Command {
     /// Use or train transcoders and sparse autoencoders
     #[command(subcommand)]
     Dict(dict::Command),
+    /// Fit or read a Jacobian lens
+    #[command(subcommand)]
+    Lens(lens::Command),
     /// Label pairs blind, or sort features, by models or through a sheet
     Judge(judge::Args),
     /// Translate passages into another style or language
@@ -65,6 +70,7 @@ fn main() -> ExitCode {
         Command::Capture(args) => capture::run(args),
         Command::Gate(args) => gate::run(args),
         Command::Dict(command) => dict::run(command),
+        Command::Lens(command) => lens::run(command, cli.json),
         Command::Judge(args) => judge::run(args),
         Command::Restyle(args) => restyle::run(args),
         Command::Doctor(args) => doctor::run(args),

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use dissensus::lens::FitProgress;
 use dissensus::store::DownloadProgress;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -40,6 +41,30 @@ impl Stages {
     pub(crate) fn set(&mut self, what: &str, done: usize, total: usize) {
         self.0.take_if(|meter| meter.bar.message() != what);
         self.0.get_or_insert_with(|| Meter::new(what.into(), total as u64)).set(done as u64);
+    }
+}
+
+/// A lens's fit: what it leaves out and takes from the cache, and then its prompts.
+#[derive(Default)]
+pub(crate) struct LensFit(Option<Meter>);
+
+impl LensFit {
+    pub(crate) fn set(
+        &mut self,
+        FitProgress { done, from_cache, at_most, too_short, roughness }: FitProgress,
+    ) {
+        let meter = self.0.get_or_insert_with(|| {
+            if too_short > 0 {
+                eprintln!("Prompts too short for the lens, and left out: {too_short}");
+            }
+            if from_cache > 0 {
+                eprintln!("Prompts of the lens that come from the cache: {from_cache}");
+            }
+            Meter::new(String::new(), at_most as u64)
+        });
+        let roughness = roughness.map(|roughness| format!(" (roughness {roughness:.3})")).unwrap_or_default();
+        meter.bar.set_message(format!("Fitting the lens{roughness}"));
+        meter.set(done as u64);
     }
 }
 

@@ -46,6 +46,13 @@ impl Corpus {
         self
     }
 
+    /// Forgets what precedes each passage in its work, so that it is read alone.
+    #[must_use]
+    pub fn without_context(mut self) -> Self {
+        self.passages.iter_mut().for_each(|passage| passage.context.clear());
+        self
+    }
+
     /// The files in the folder of works that are not text files.
     pub fn unread_files(&self) -> &[String] {
         &self.unread_files

@@ -30,10 +30,22 @@ pub enum Error {
     NoOwnLayer { name: String },
     #[error("the setting dictionary.train.recipe is not valid")]
     Recipe(#[source] serde_json::Error),
-    #[error("dictionary.train.unsampled is set, but the sample leaves no passage out; name other text")]
+    #[error("dictionary.train.unsampled is set, but no passage or work is left out; name other text")]
     NothingUnsampled,
     #[error("{model} ends every text at once, so none can be sampled from it; name a file of text")]
     NothingSampled { model: String },
+    #[error("the setting lens.fit is not valid")]
+    LensFit(#[source] serde_json::Error),
+    #[error(
+        "{word:?} is not one token in this model, but {tokens:?}; choose another word, or give one of those as id:N"
+    )]
+    NotOneToken { word: String, tokens: Vec<u32> },
+    #[error(
+        "the page would have {cells} cells, one for each token and layer, and the limit is {most}; use fewer of either"
+    )]
+    PageTooLarge { cells: usize, most: usize },
+    #[error(transparent)]
+    Lens(#[from] dissensus_lens::Error),
     #[error(transparent)]
     Dict(#[from] dissensus_dict::Error),
     #[error(transparent)]

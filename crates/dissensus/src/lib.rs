@@ -1,7 +1,7 @@
 //! Measures whether a language model holds what authors argued apart from how they wrote.
 //!
-//! This crate re-exports the others, and joins the model to the study with [`ModelSource`]
-//! and its dictionaries with [`ModelFeatures`].
+//! This crate re-exports the others, and joins the model to the study with [`ModelSource`],
+//! its dictionaries with [`ModelFeatures`], and its lens with [`ModelLens`].
 //!
 //! ```no_run
 //! use dissensus::model::{HubOptions, Model, Placement};
@@ -21,6 +21,8 @@ mod capture;
 mod chat;
 mod dictionaries;
 mod error;
+mod forecast;
+mod lenses;
 mod prompts;
 mod self_check;
 mod source;
@@ -46,8 +48,10 @@ pub use dissensus_study as study;
 pub use dissensus_tensor as tensor;
 pub use dissensus_tensor::tch;
 pub use error::Error;
+pub use forecast::{Download, Forecast};
+pub use lenses::{ModelLens, lens_page, tokens_for_word};
 pub use prompts::PromptFile;
 pub use self_check::{Check, self_check};
 pub use source::ModelSource;
 pub use states::{NamedEstimate, compare_states_in};
-pub use throughput::{DictionaryThroughput, Throughput, Workload};
+pub use throughput::{DictionaryThroughput, LensThroughput, Throughput, Workload};

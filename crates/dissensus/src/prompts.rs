@@ -80,9 +80,10 @@ impl PromptFile {
     }
 
     /// Adds the line to an error about one of these prompts.
-    pub(crate) fn locate(&self, error: Error) -> Error {
+    pub fn locate(&self, error: Error) -> Error {
         match error {
-            Error::Model(source) => match source.prompt() {
+            Error::Model(source) | Error::Lens(dissensus_lens::Error::Model(source)) => match source.prompt()
+            {
                 Some(prompt) => Error::Prompt {
                     at: Place::Line(self.file.clone(), self.lines[prompt]),
                     source: Box::new(source),

@@ -1,6 +1,7 @@
 //! Checks a device against the CPU, with random weights and so without any download.
 
 use dissensus_dict::{Architecture, Dictionary, Example, Recipe, SparseCoder, Target, Trainer, splice};
+use dissensus_lens::{Change, Fit, Intervention, Lens, Reader, Selection};
 use dissensus_model::{Config, Dtype, Edit, Family, Model, Placement, Point, Pool, Probe, Sampling, Site};
 use dissensus_tensor::tch::{Tensor, kind};
 use dissensus_tensor::to_vec;
@@ -28,7 +29,7 @@ pub struct Check {
 type Outputs = Vec<Vec<Vec<f32>>>;
 type Ability = fn(&Model, &[Vec<u32>]) -> Result<Outputs, Error>;
 
-const ABILITIES: [(&str, Ability); 9] = [
+const ABILITIES: [(&str, Ability); 12] = [
     ("every site", |model, prompts| {
         read(model, prompts, Site::all(3).into_iter().filter(|site| !site.is_pattern()), None)
     }),
@@ -42,6 +43,24 @@ const ABILITIES: [(&str, Ability); 9] = [
     ("gradients", gradients),
     ("pooled means", |model, prompts| pooled(model, prompts, |ids| Pool::Mean((1..ids.len()).collect()))),
     ("last positions", |model, prompts| pooled(model, prompts, Pool::last)),
+    ("lens fit", |model, prompts| {
+        through_lens(model, prompts, |lens, _, _| Ok(to_vec(&lens.matrix(0, model.placement().device)?)?))
+    }),
+    ("lens readout", |model, prompts| {
+        through_lens(model, prompts, |_, reader, ids| {
+            let swap = Change::Swap { words: [5, 6], strength: 1.0 };
+            let swap = Intervention { change: swap, layers: vec![0, 1], positions: None };
+            Ok(reader.read(ids, 3, &[5, 6, 7], Some(&swap))?.log_probabilities.into_iter().collect())
+        })
+    }),
+    ("lens means", |model, prompts| {
+        through_lens(model, prompts, |_, reader, ids| {
+            Ok(reader
+                .mean_distributions(&[Selection { ids, positions: &[1, 2, 4], group: 0 }])?
+                .into_iter()
+                .collect())
+        })
+    }),
 ];
 
 type Discrete = fn(Placement) -> Result<Vec<f32>, Error>;
@@ -131,6 +150,19 @@ fn pooled(model: &Model, prompts: &[Vec<u32>], pool: fn(&[u32]) -> Pool) -> Resu
         Ok::<_, Error>(())
     })?;
     Ok(outputs)
+}
+
+/// Fits a lens on each prompt's start, and computes something of it.
+fn through_lens(
+    model: &Model,
+    prompts: &[Vec<u32>],
+    compute: impl Fn(&Lens, &Reader<'_>, &[u32]) -> Result<Vec<f32>, Error>,
+) -> Result<Outputs, Error> {
+    let of_prompt = |ids: &Vec<u32>| {
+        let lens = Fit { skip: 2, max_tokens: 16, ..Fit::default() }.run(model, &[ids], None, |_| {})?;
+        Ok(vec![compute(&lens, &Reader::new(model, &lens)?, &ids[..ids.len().min(16)])?])
+    };
+    prompts.iter().map(of_prompt).collect()
 }
 
 fn dictionary(placement: Placement, architecture: Architecture) -> Result<Dictionary, Error> {

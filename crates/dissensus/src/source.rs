@@ -1,10 +1,10 @@
 //! A language model as a study's source of states.
 
-use dissensus_model::{Captured, ChatOptions, Error, Message, Model, Point, Pool, Probe, Site, Tokenizer};
+use dissensus_model::{Captured, Error, Model, Point, Pool, Probe, Site, Tokenizer};
 use dissensus_study::{Input, ModelCard, Readout, SourceError, StateSource};
 use ndarray::{Array2, aview1};
 
-use crate::windows::passage_windows;
+use crate::windows::{chat_tokens, passage_windows};
 
 /// Reads a study's passages with a [`Model`].
 pub struct ModelSource<'a> {
@@ -39,8 +39,7 @@ impl<'a> ModelSource<'a> {
             Input::Embedding { text } => self.means("", text, true),
             Input::Plain { context, text } => self.means(context, text, false),
             Input::Chat { message, answers } => {
-                let options = ChatOptions { thinking: Some(false) };
-                let ids = self.tokenizer.encode_chat(&[Message::user(message)], options)?.ids;
+                let ids = chat_tokens(self.model, message)?.ids;
                 let mut parts = Vec::new();
                 for (index, answer) in answers.iter().enumerate() {
                     let answer = self.tokenizer.encode_continuation(answer)?;

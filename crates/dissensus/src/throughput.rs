@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use dissensus_dict::{Dictionary, Recipe, SparseCoder, Trainer};
+use dissensus_lens::{Fit, LogitLens, Reader, Transport};
 use dissensus_model::{Model, Point, Pool, Probe, Site};
 use dissensus_tensor::linear;
 use dissensus_tensor::tch::{Kind, Tensor};
@@ -98,6 +99,33 @@ impl DictionaryThroughput {
         let dictionary = Dictionary::new(trainer.parameters()?)?;
         let apply_seconds = best_time(|| Ok(dictionary.decode(&dictionary.encode(&x)?, &x).map(drop)?))?;
         Ok(Self { features, apply_seconds, step_seconds })
+    }
+}
+
+/// The times of a lens on one prompt. Both grow in proportion to the blocks.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct LensThroughput {
+    /// The prompt's length.
+    pub tokens: usize,
+    /// Seconds to fit one block's matrix.
+    pub fit_seconds_per_block: f64,
+    /// Seconds to read the top 10 words at every position of one block.
+    pub read_seconds_per_block: f64,
+}
+
+impl LensThroughput {
+    /// On the model's first two blocks.
+    pub fn measure(model: &Model, tokens: usize) -> Result<Self, Error> {
+        let (fit, mut lens) = (Fit { target: Some(1), max_tokens: tokens, ..Fit::default() }, None);
+        let ids: Vec<u32> = (0..tokens).map(|at| (7_919 * at % model.config().vocabulary()) as u32).collect();
+        let fit_seconds_per_block = best_time(|| {
+            lens = Some(fit.run(model, &[&ids], None, |_| {})?);
+            Ok(())
+        })?;
+        let reader = Reader::new(model, lens.as_ref().map_or(&LogitLens as &dyn Transport, |lens| lens))?
+            .at_layers(&[0])?;
+        let read_seconds_per_block = best_time(|| Ok(reader.read(&ids, 10, &[], None).map(drop)?))?;
+        Ok(Self { tokens, fit_seconds_per_block, read_seconds_per_block })
     }
 }
 

@@ -1,7 +1,12 @@
-//! Reads a text longer than the model's context in overlapping windows.
+//! The prompts in which a study's inputs are read: a chat, or overlapping windows of a text longer than the context.
 
 use dissensus_dict::Example;
-use dissensus_model::{Error, Model, Tokens};
+use dissensus_model::{ChatOptions, Error, Message, Model, Tokens};
+
+/// One user's message with thinking off, up to where the reply begins.
+pub(crate) fn chat_tokens(model: &Model, message: &str) -> Result<Tokens, Error> {
+    model.tokenizer()?.encode_chat(&[Message::user(message)], ChatOptions { thinking: Some(false) })
+}
 
 /// The tokens of `text` after `context`, the positions of the text's own that enter a mean, and
 /// the windows in which those are read. Before any block, the first position is no outlier yet.

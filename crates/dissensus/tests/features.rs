@@ -78,23 +78,21 @@ fn a_feature_that_only_counts_a_character_does_not_survive_and_a_page_keeps_text
     let cache = Cache::at(folder.path().join("cache"));
     let mut findings = study.run(&ModelSource::new(&model).unwrap(), &cache, |_| {}).unwrap();
     let source = ModelFeatures::new(&model, vec![Box::new(detector(&model))], &study, &cache).unwrap();
-    study.find_features(&mut findings, &source, &cache, |_| {}).unwrap();
-    assert_eq!(findings.features.tables[0].places[..3], [[0, 0], [0, 1], [1, 0]]);
-    let best = &mut findings.results.features.as_mut().unwrap().candidates[0].candidate;
+    study.find_features(&mut findings, &source, &cache, |_, _, _| {}).unwrap();
+    assert_eq!(findings.features.tables[0].lines.places[..3], [[0, 0], [0, 1], [1, 0]]);
+    let best = &findings.results.features.as_ref().unwrap().candidates[0].candidate;
     assert!(
         best.feature == 0 && best.held_out.p_adjusted < 0.05 && !best.beats_characters && !best.survives,
         "{best:?}"
     );
 
-    best.survives = true;
-    let pieces = vec![("<b>".into(), 1.0), ("青".into(), 0.0)];
-    let lines = vec![dissensus::study::Highlight { label: "<b>".into(), value: 1.0, pieces }];
-    findings.features.pages.push(dissensus::study::FeaturePage { feature: 0, lines });
+    // The study is exploratory, and so follows it all the same.
+    assert!(findings.results.features.as_ref().unwrap().candidates[0].followed_anyway);
     let page =
         std::fs::read_to_string(report::write(&findings, &folder.path().join("out")).unwrap()).unwrap();
     assert!(
-        page.contains("id=\"feature-plain-0-0\"")
-            && page.contains("&lt;b&gt;</mark>青")
-            && page.contains("exploratory")
+        page.contains("id=\"feature-plain-0-0-")
+            && page.contains("&lt;</mark>")
+            && page.contains("It did not survive")
     );
 }

@@ -1,6 +1,6 @@
 //! From states to words.
 
-use dissensus_model::{Model, Point, Site};
+use dissensus_model::{Edit, Model, Point, Site};
 use dissensus_tensor::linear;
 use ndarray::{Array3, ArrayViewMut2, Axis, s};
 use tch::{Device, Kind, Tensor};
@@ -63,12 +63,22 @@ impl<'a> Reader<'a> {
         words: &[u32],
         intervention: Option<&Intervention>,
     ) -> Result<Readout, Error> {
+        let edits = intervention.map(|change| self.edits(ids, change)).transpose()?;
+        self.read_edited(ids, top, words, edits.unwrap_or_default())
+    }
+
+    /// Like [`read`](Self::read), under any edits of the model.
+    pub fn read_edited(
+        &self,
+        ids: &[u32],
+        top: usize,
+        words: &[u32],
+        edits: Vec<(Site, Edit<'_>)>,
+    ) -> Result<Readout, Error> {
         let (config, device) = (self.model.config(), self.model.placement().device);
         words.chunks(1).try_for_each(|word| config.check_prompt(0, word))?;
         let mut run = self.model.run(&[ids]).read(self.layers.iter().map(|&layer| output_of(layer)));
-        for (site, edit) in
-            intervention.map(|change| self.edits(ids, change)).transpose()?.unwrap_or_default()
-        {
+        for (site, edit) in edits {
             run = run.edit(site, edit);
         }
         let (trace, top) = (run.forward()?, top.min(config.vocabulary()));

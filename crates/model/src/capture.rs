@@ -152,8 +152,9 @@ fn batches(probes: &[Probe<'_>], batch_tokens: usize) -> Vec<Vec<usize>> {
     for probe in order {
         let (ids, rows) = (probes[probe].needed(), probes[probe].pool.rows());
         let shared = common_prefix(before, ids);
-        // A batch may outgrow its size to avoid computing a prefix longer than that again.
-        let room = batch_tokens.max(2 * shared);
+        // A batch may outgrow its size by one prompt, to avoid computing a sizeable prefix again.
+        let room =
+            if 8 * shared >= batch_tokens { ids.len() + batch_tokens.max(shared) } else { batch_tokens };
         (computed, kept, before) = (computed + ids.len() - shared, kept + rows, ids);
         match batches.last_mut() {
             Some(batch) if computed <= room && kept <= 2 * room => batch.push(probe),

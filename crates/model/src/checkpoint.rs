@@ -16,6 +16,7 @@ use crate::error::read_json;
 /// What the families put before the decoder's tensors. Multimodal Gemma has two spellings.
 const PREFIXES: [&str; 6] =
     ["", "model.", "transformer.", "language_model.model.", "model.language_model.", "language_model."];
+const WHOLE: &str = "model.safetensors";
 /// Random weights repeat after this many values. It is prime, so that rows do not repeat with them.
 const RANDOM_PERIOD: i64 = 65_537;
 
@@ -32,20 +33,24 @@ pub(crate) struct Checkpoint {
     placement: Placement,
 }
 
+fn shards(repository: &Repository) -> Result<BTreeSet<String>, Error> {
+    #[derive(Deserialize)]
+    struct Index {
+        weight_map: BTreeMap<String, String>,
+    }
+    let index = repository.optional_file("model.safetensors.index.json")?;
+    let index = index.ok_or_else(|| Error::NoWeights { model: repository.name().to_owned() })?;
+    Ok(read_json::<Index>(&index)?.weight_map.into_values().collect())
+}
+
 impl Checkpoint {
     pub(crate) fn open(repository: &Repository, placement: Placement) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Index {
-            weight_map: BTreeMap<String, String>,
-        }
         let model = repository.name().to_owned();
-        let paths = if let Some(whole) = repository.optional_file("model.safetensors")? {
-            vec![whole]
-        } else if let Some(index) = repository.optional_file("model.safetensors.index.json")? {
-            let shards: BTreeSet<String> = read_json::<Index>(&index)?.weight_map.into_values().collect();
-            shards.iter().map(|shard| repository.file(shard)).collect::<Result<_, _>>()?
-        } else {
-            return Err(Error::NoWeights { model });
+        let paths = match repository.optional_file(WHOLE)? {
+            Some(whole) => vec![whole],
+            None => {
+                shards(repository)?.iter().map(|shard| repository.file(shard)).collect::<Result<_, _>>()?
+            }
         };
         let files: Vec<TensorFile> =
             paths.iter().map(|path| TensorFile::open(path)).collect::<Result<_, _>>()?;
@@ -54,6 +59,12 @@ impl Checkpoint {
             .enumerate()
             .flat_map(|(at, file)| file.names().into_iter().map(move |name| (name, at)));
         Ok(Self { model, file_of: names.collect(), files, placement })
+    }
+
+    /// The bytes of the weights' files, none of which is fetched.
+    pub(crate) fn size(repository: &Repository) -> Result<u64, Error> {
+        let of_shard = |shard: &String| Ok(repository.size(shard)?.unwrap_or(0));
+        repository.size(WHOLE)?.map_or_else(|| shards(repository)?.iter().map(of_shard).sum(), Ok)
     }
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {

@@ -54,6 +54,12 @@ impl Model {
         })
     }
 
+    /// A model's architecture and the bytes of its weights, without fetching those.
+    pub fn survey(name: &str, hub: &HubOptions) -> Result<(Config, u64), Error> {
+        let repository = Repository::open(name, Some("config.json"), hub)?;
+        Ok((Config::read(&repository.file("config.json")?)?, Checkpoint::size(&repository)?))
+    }
+
     /// A model with seeded random weights, the same on every device, and no tokenizer.
     pub fn random(config: Config, seed: u64, placement: Placement) -> Self {
         let neutral_gain = if config.norm == NormKind::OffsetRms { 0.0 } else { 1.0 };

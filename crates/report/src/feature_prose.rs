@@ -34,6 +34,11 @@ pub fn features_headline(features: &FeatureResults) -> String {
             _ => format!(" {loose} of them come from past a failed check, and are exploratory."),
         };
     }
+    if let anyway @ 1.. = features.candidates.iter().filter(|result| result.followed_anyway).count() {
+        text += &format!(
+            " The later stages take up the best {anyway} all the same, to show what they would report."
+        );
+    }
     let trained = features
         .dictionaries
         .iter()

@@ -1,16 +1,16 @@
 //! Fills the HTML template. It escapes every value that is not marked safe.
 
-use dissensus_study::{FeaturePage, Findings, Gate, PairRow, Results};
+use dissensus_study::{FeaturePage, Findings, Gate, PairRow, ReadingResult, Results};
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use crate::figures::Figures;
-use crate::{feature_prose, prose};
+use crate::{feature_prose, lens_section, prose};
 
 /// More pairs than this would make the page slow to open. The CSV has them all.
 const MAX_PAIRS_SHOWN: usize = 20_000;
 
-fn environment() -> Result<Environment<'static>, minijinja::Error> {
+pub(crate) fn environment() -> Result<Environment<'static>, minijinja::Error> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment
@@ -22,12 +22,19 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     environment.add_filter("share", |share: f64| format!("{:.0}%", 100.0 * share));
     environment.add_filter("control", |name: &str| prose::control_label(name).to_owned());
     environment.add_filter("word", |verdict: &str| verdict.replace('_', " "));
+    environment.add_filter("visible", |token: &str| token.replace('\n', "↵").replace(' ', "·"));
     environment.add_global("style", include_str!("../assets/report.css"));
     for (name, source) in [
         ("page.html", include_str!("../assets/page.html")),
         ("lines.html", include_str!("../assets/lines.html")),
         ("show.html", include_str!("../assets/show.html")),
         ("features.html", include_str!("../assets/features.html")),
+        ("macros.html", include_str!("../assets/macros.html")),
+        ("corpus.html", include_str!("../assets/corpus.html")),
+        ("history.html", include_str!("../assets/history.html")),
+        ("replications.html", include_str!("../assets/replications.html")),
+        ("lens.html", include_str!("../assets/lens.html")),
+        ("lens-page.html", include_str!("../assets/lens-page.html")),
         ("report.html", include_str!("../assets/report.html")),
     ] {
         environment.add_template(name, source)?;
@@ -43,6 +50,8 @@ pub(crate) fn render_features(pages: &[FeaturePage], facts: &str) -> Result<Stri
 
 pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, minijinja::Error> {
     let results = &findings.results;
+    let others = results.replications.iter().map(|replica| (replica.name.as_str(), &replica.results));
+    let runs = [("This study", results)].into_iter().chain(others);
     environment()?.get_template("report.html")?.render(json!({
         "title": results.provenance.settings.title,
         "found": results.features.as_ref().map(|features| json!({
@@ -50,6 +59,9 @@ pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, m
             "sentences": features.readings.iter().map(|r| feature_prose::features_sentence(features, r)).collect::<Vec<_>>(),
             "methods": feature_prose::methods(results),
             "pages": findings.features.pages,
+            "followed": features.followed().collect::<Vec<_>>(),
+            "labels": features.followed().map(|result| features.label(result)).collect::<Vec<_>>(),
+            "work_lines": findings.features.tables.iter().map(|table| table.work_lines.places.len()).max(),
         })),
         "results": results,
         "headline": prose::headline(results),
@@ -58,10 +70,35 @@ pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, m
         "unanimous": results.unanimous.as_ref().map(|gate| readings(results, gate)),
         "methods": prose::methods(results),
         "settings": serde_json::to_string_pretty(&results.provenance.settings).unwrap_or_default(),
-        "figures": {"effects": figures.effects, "gaps": figures.gaps, "balance": figures.balance, "explained": figures.explained},
+        "figures": figures,
+        "claims": results.claims(),
+        "lens": results.lens.as_ref().map(|lens| lens_section::context(findings, lens)),
+        "runs": runs.map(|(name, results)| side_by_side(name, results)).collect::<Vec<_>>(),
         "browser": browser(findings),
         "script": include_str!("../assets/pairs.js"),
     }))
+}
+
+/// One column of the table that sets the study beside its replications.
+fn side_by_side(name: &str, results: &Results) -> Value {
+    let peaks = |gate: &Gate| -> serde_json::Map<String, Value> {
+        let peak = |result: &ReadingResult| {
+            (result.reading.to_string(), json!({"verdict": result.verdict, "peak": gate.peak(result)}))
+        };
+        gate.readings.iter().map(peak).collect()
+    };
+    json!({
+        "name": name,
+        "model": results.provenance.model.name,
+        "alone": results.provenance.settings.passages_alone,
+        "dense": peaks(&results.dense),
+        "lens": results.lens.as_ref().map(|lens| peaks(&lens.comparison)).unwrap_or_default(),
+        "forced": results.forced,
+        "features": results.features.as_ref().map(|features| json!({
+            "headline": feature_prose::features_headline(features),
+            "check": features.check.iter().filter(|row| row.text == "plain").collect::<Vec<_>>(),
+        })),
+    })
 }
 
 fn readings(results: &Results, gate: &Gate) -> Vec<Value> {

@@ -1,7 +1,7 @@
 //! The results in plain words.
 
 use dissensus_stats::{AuthorEffects, Verdict};
-use dissensus_study::{Gate, GateRow, Reading, ReadingResult, Results};
+use dissensus_study::{Gate, Reading, ReadingResult, Results};
 
 /// The whole study's answer, in a sentence or two.
 pub fn headline(results: &Results) -> String {
@@ -56,7 +56,13 @@ pub fn verdict_sentence(results: &Results, gate: &Gate, result: &ReadingResult) 
     match result.verdict {
         Verdict::Passed => format!(
             "Passages that disagree lie further apart than those that agree, and more so than at the first block, at {}. The largest such effect is {figures}.",
-            blocks(gate.layers(result.reading).filter(|row| row.passes))
+            block_runs(
+                &gate
+                    .layers(result.reading)
+                    .filter(|row| row.passes)
+                    .map(|row| row.layer)
+                    .collect::<Vec<_>>()
+            )
         ),
         Verdict::WordingOnly => format!(
             "Passages that disagree lie further apart: the effect is {figures}. But it is not clearly larger than at the first block, which sees little but the words ({}).",
@@ -104,11 +110,19 @@ pub(crate) fn methods(results: &Results) -> String {
         Some(AuthorEffects::Author) => "an effect for each question and each author",
         _ => "an effect for each question (authors were unknown, so style was not controlled)",
     };
+    let optional: Vec<String> = provenance
+        .settings
+        .corpus
+        .controls
+        .iter()
+        .map(|control| format!("the difference in {control}, "))
+        .collect();
+    let optional = optional.concat();
     format!(
         "We read {} passages on {} questions with {} ({}) in {}, and took the gap between two passages on one question to be the \
          cosine distance of their states at the output of each of {} blocks. They formed {} pairs that agree and {} that disagree. \
          {matching} Pairs that join the same two works shared one unit of weight. We regressed each gap on whether the pair \
-         disagrees, with {authors}, the difference and mean of log lengths, and the distances of character, word and word-pair \
+         disagrees, with {authors}, {optional}the difference and mean of log lengths, and the distances of character, word and word-pair \
          counts (words also weighted by tf-idf, and counted once, with and without the question’s) and of mean input embeddings. The effect is the coefficient over the standard deviation of the gap that the \
          controls leave. We tested it one-sided at {} by flipping the signs of the questions’ summed scores ({} random flips, or \
          all if there are fewer; each flipped sum rescaled to the observed one’s null variance), corrected over blocks and \
@@ -143,6 +157,10 @@ pub(crate) fn control_label(name: &str) -> &str {
         "word_pairs" => "Distance in word pairs used",
         "words_with_question" => "Distance in words, with the question’s",
         "embeddings" => "Distance in input embeddings",
+        "genre" => "A different genre",
+        "genre_unknown" => "An unknown genre",
+        "date" => "Years apart",
+        "date_unknown" => "An unknown date",
         other => other,
     }
 }
@@ -156,8 +174,7 @@ fn readings(names: &[String]) -> String {
 }
 
 /// "blocks 3, 5 to 9 and 12"
-fn blocks<'a>(rows: impl Iterator<Item = &'a GateRow>) -> String {
-    let layers: Vec<usize> = rows.map(|row| row.layer).collect();
+pub(crate) fn block_runs(layers: &[usize]) -> String {
     let runs = layers.chunk_by(|a, b| a + 1 == *b).flat_map(|run| match run {
         [first, _, .., last] => vec![format!("{first} to {last}")],
         short => short.iter().map(usize::to_string).collect(),

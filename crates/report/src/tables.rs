@@ -12,7 +12,9 @@ pub(crate) fn pairs(findings: &Findings, out: &mut dyn Write) -> io::Result<()> 
     let fixed =
         ["a", "b", "question", "author_a", "author_b", "author_pairing", "different", "unanimous", "weight"];
     let controls = findings.controls.iter().map(|control| control.name.clone());
-    let gaps = findings.results.dense.gate.iter().map(|row| format!("gap_{}_{}", row.reading, row.layer));
+    let lens = findings.results.lens.iter().flat_map(|lens| &lens.comparison.gate).map(|row| ("lens", row));
+    let gaps = findings.results.dense.gate.iter().map(|row| ("gap", row)).chain(lens);
+    let gaps = gaps.map(|(kind, row)| format!("{kind}_{}_{}", row.reading, row.layer));
     let rows = findings.pairs.iter().enumerate().map(|(index, PairRow { pair, weight })| {
         let [a, b] = pair.passages.map(|passage| &findings.passages[passage]);
         let [first, second] = [a, b].map(|passage| passage.author.as_deref().unwrap_or(UNKNOWN));
@@ -20,7 +22,8 @@ pub(crate) fn pairs(findings: &Findings, out: &mut dyn Write) -> io::Result<()> 
         let labels = [a.id.as_str(), &b.id, &a.question, first, second, &pairing].map(as_text);
         let flags = [pair.different, pair.unanimous].map(|flag| u8::from(flag).to_string());
         let controls = findings.controls.iter().map(|control| control.values[index]);
-        let gaps = findings.gaps.iter().flat_map(|reading| reading.gaps.row(index)).copied();
+        let gaps = findings.gaps.iter().map(|reading| &reading.gaps).chain(&findings.lens_gaps);
+        let gaps = gaps.flat_map(|gaps| gaps.row(index)).copied();
         let numbers = [*weight].into_iter().chain(controls).chain(gaps).map(|number| format!("{number:?}"));
         labels.into_iter().chain(flags).chain(numbers).collect()
     });
@@ -41,6 +44,35 @@ pub(crate) fn passages(findings: &Findings, out: &mut dyn Write) -> io::Result<(
             .collect()
     });
     write(findings, header.map(String::from).into(), rows, out)
+}
+
+/// Every work, in the order that `features.safetensors` counts them.
+pub(crate) fn works(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
+    let rows = findings.works.iter().map(|work| {
+        let cells = [
+            Some(&work.id),
+            work.title.as_ref(),
+            work.author.as_ref(),
+            work.genre.as_ref(),
+            work.date.as_ref(),
+        ];
+        let cells = cells.map(|cell| cell.map(|cell| as_text(cell)).unwrap_or_default());
+        cells.into_iter().chain([work.lines().count().to_string()]).collect()
+    });
+    write(findings, ["id", "title", "author", "genre", "date", "lines"].map(String::from).into(), rows, out)
+}
+
+/// The top lines of each feature that is followed, for readers to sort.
+pub(crate) fn feature_lines(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
+    let labels =
+        findings.results.features.iter().flat_map(|all| all.followed().map(|result| all.label(result)));
+    let rows = labels.zip(&findings.features.pages).flat_map(|(label, page)| {
+        (1..).zip(&page.lines).map(move |(rank, line): (usize, _)| {
+            let text: String = line.pieces.iter().map(|(text, _)| text.as_str()).collect();
+            vec![label.clone(), rank.to_string(), as_text(&text), as_text(&line.lens_words.join(" | "))]
+        })
+    });
+    write(findings, ["feature", "rank", "text", "lens_words"].map(String::from).into(), rows, out)
 }
 
 fn write(

@@ -37,7 +37,7 @@ pub struct Covariate {
 /// Pairs that are matched, weighted and ready to judge gaps.
 pub struct Design {
     pub(crate) settings: Settings,
-    pairs: Vec<Pair>,
+    pub(crate) pairs: Vec<Pair>,
     covariates: Vec<Covariate>,
     weights: Vec<f64>,
     matching: Matching,

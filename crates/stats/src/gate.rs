@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Design, Error, Estimate};
 
 /// How a check ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// At some layer the effect is significant, and significantly above the first block's.
@@ -20,6 +20,7 @@ pub enum Verdict {
     /// No effect is significant, and one of interest may have been missed.
     Underpowered,
     /// There was nothing to test.
+    #[default]
     CouldNotRun,
 }
 
@@ -48,15 +49,25 @@ pub struct GateLayer {
 impl Design {
     /// Runs the gate on each reading's gaps, `[pairs, layers]`, whose first column is the first block's.
     pub fn gate(&self, readings: &[ArrayView2<'_, f64>]) -> Result<Vec<GateOutcome>, Error> {
+        self.gate_against(readings, readings)
+    }
+
+    /// Runs the gate on gaps of any kind. Each reading must exceed the first column of its entry in `baselines`.
+    pub fn gate_against(
+        &self,
+        baselines: &[ArrayView2<'_, f64>],
+        readings: &[ArrayView2<'_, f64>],
+    ) -> Result<Vec<GateOutcome>, Error> {
         let mut scores = self.scores(readings)?;
         let estimates = self.estimate(&scores);
 
         let mut start = 0;
-        for layers in readings.iter().map(|gaps| gaps.ncols()).filter(|&layers| layers > 0) {
-            let first = scores.by_question.slice(s![.., start..=start]).to_owned();
-            let mut reading = scores.by_question.slice_mut(s![.., start..start + layers]);
-            reading -= &first;
-            start += layers;
+        for (index, gaps) in readings.iter().enumerate().filter(|(_, gaps)| gaps.ncols() > 0) {
+            let baseline = baselines.get(index).filter(|baseline| baseline.ncols() > 0);
+            let baseline = baseline.ok_or(Error::NoSuchRow { row: index, rows: baselines.len() })?;
+            let mut reading = scores.by_question.slice_mut(s![.., start..start + gaps.ncols()]);
+            reading -= &self.scores(&[baseline.slice(s![.., ..1])])?.by_question;
+            start += gaps.ncols();
         }
         let deeper = self.flip(scores.by_question.view()).p_values();
 

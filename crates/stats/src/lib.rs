@@ -34,6 +34,7 @@ mod matching;
 mod scores;
 mod screen;
 mod settings;
+mod shares;
 mod sparse;
 mod split;
 

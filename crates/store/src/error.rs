@@ -31,7 +31,7 @@ pub enum Error {
     Checksum { what: String, expected: String, found: String },
     #[error("{checksum:?} is not a SHA-256 checksum, which has 64 hexadecimal digits")]
     BadChecksum { checksum: String },
-    #[error("{} holds no {file}, neither directly nor one folder down", folder.display())]
+    #[error("{} holds no {file}, neither directly nor up to two folders down", folder.display())]
     NotInDataFolder { folder: PathBuf, file: String },
     #[error("there is no home folder to keep a cache in; set DISSENSUS_CACHE")]
     NoCacheFolder,

@@ -42,9 +42,11 @@ impl Pinned {
     }
 
     fn find_in(&self, folder: &Path) -> Result<PathBuf, Error> {
-        let entries = fs::read_dir(folder).map_err(Error::io("read the folder", folder))?;
-        let mut places: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
-        places.push(folder.to_owned());
+        let inside = |entries: fs::ReadDir| entries.flatten().map(|entry| entry.path());
+        let mut places: Vec<PathBuf> =
+            inside(fs::read_dir(folder).map_err(Error::io("read the folder", folder))?).collect();
+        let deeper: Vec<PathBuf> = places.iter().flat_map(fs::read_dir).flat_map(inside).collect();
+        places.extend(deeper.into_iter().chain([folder.to_owned()]));
         places.sort();
         places.iter().map(|place| place.join(self.file_name())).find(|path| path.is_file()).ok_or_else(|| {
             Error::NotInDataFolder { folder: folder.to_owned(), file: self.file_name().to_owned() }

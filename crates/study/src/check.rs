@@ -96,13 +96,6 @@ impl Study {
     }
 
     pub(crate) fn summarize(&self, pairs: &Pairs, design: Option<&Design>) -> Result<DesignSummary, Error> {
-        if let Some(control) =
-            self.settings.corpus.controls.iter().find(|c| !self.corpus.controls().contains(c))
-        {
-            let problem =
-                format!("names {control}; for a corpus made in code, call Corpus::with_controls too");
-            return Err(Error::Setting { name: "corpus.controls", problem });
-        }
         let (questions, split) = (self.corpus.questions(), self.split()?);
         let mut kinds = vec![[0; 2]; questions.len()];
         pairs.pairs.iter().for_each(|pair| kinds[pair.question][usize::from(pair.different)] += 1);

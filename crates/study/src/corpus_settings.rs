@@ -35,8 +35,7 @@ pub struct CorpusSettings {
     pub questions: Option<FileSource>,
     /// A JSON list of the disputes to describe.
     pub oppositions: Option<FileSource>,
-    /// What else the comparison adjusts for. For a corpus made in code, see
-    /// [`Corpus::with_controls`](dissensus_corpus::Corpus::with_controls).
+    /// What else the comparison adjusts for.
     pub controls: Vec<Control>,
     /// A table of passages in another style or language, for the translation test.
     pub restyled: Option<FileSource>,

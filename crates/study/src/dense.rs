@@ -13,9 +13,14 @@ pub(crate) struct Stage<'a> {
 }
 
 impl Stage<'_> {
-    /// `gaps` has an array for each reading that ran.
-    pub(crate) fn gate(&self, design: &Design, gaps: &[ArrayView2<'_, f64>]) -> Result<Gate, Error> {
-        let mut outcomes = design.gate(gaps)?.into_iter().zip(gaps);
+    /// `gaps` has an array for each reading that ran, and `dense` its dense gaps, from block 0.
+    pub(crate) fn gate(
+        &self,
+        design: &Design,
+        dense: &[ArrayView2<'_, f64>],
+        gaps: &[ArrayView2<'_, f64>],
+    ) -> Result<Gate, Error> {
+        let mut outcomes = design.gate_against(dense, gaps)?.into_iter().zip(gaps);
         let pairs_kept = design.weights().iter().filter(|&&weight| weight > 0.0).count();
         let mut gate = Gate { pairs_kept, readings: Vec::new(), gate: Vec::new() };
         for (reading, objection) in self.objections.iter().cloned() {
@@ -58,8 +63,9 @@ impl Stage<'_> {
             return Ok(None);
         }
         let gaps: Vec<Array2<f64>> = gaps.iter().map(|all| all.gaps.select(Axis(0), &kept)).collect();
+        let gaps: Vec<_> = gaps.iter().map(|gaps| gaps.view()).collect();
         Ok(Some(match pairs.subset(&kept).design(settings) {
-            Ok(design) => self.gate(&design, &gaps.iter().map(|gaps| gaps.view()).collect::<Vec<_>>())?,
+            Ok(design) => self.gate(&design, &gaps, &gaps)?,
             Err(why) => {
                 let readings =
                     self.objections.iter().map(|&(reading, _)| not_run(reading, Some(why.to_string())));
@@ -88,13 +94,16 @@ pub(crate) fn forced_answers(
     answers: &[[f64; 2]],
 ) -> Result<ForcedAnswers, Error> {
     let says_yes = |passage: usize| answers[passage][0] > answers[passage][1];
-    let opposite: Array1<f64> =
-        pairs.members().into_iter().map(|[a, b]| f64::from(says_yes(a) != says_yes(b))).collect();
-    let [opposite_same, opposite_different] = design.mean_gaps(opposite.view())?;
+    let opposite: Vec<bool> = pairs.members().into_iter().map(|[a, b]| says_yes(a) != says_yes(b)).collect();
+    let [opposite_same, opposite_different] =
+        design.mean_gaps(opposite.iter().map(|&is| f64::from(is)).collect::<Array1<f64>>().view())?;
+    let [same_ci, different_ci] = design.share_intervals(&opposite)?.map(Some);
     Ok(ForcedAnswers {
         yes: (0..answers.len()).filter(|&passage| says_yes(passage)).count(),
         answer_probability: answers.as_flattened().iter().sum::<f64>() / answers.len() as f64,
         opposite_same,
         opposite_different,
+        opposite_same_ci: same_ci,
+        opposite_different_ci: different_ci,
     })
 }

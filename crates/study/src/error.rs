@@ -21,6 +21,8 @@ pub enum Error {
     NothingRan { reasons: String },
     #[error("cannot read {what}")]
     Source { what: String, source: Box<dyn std::error::Error + Send + Sync> },
+    #[error("the replication {name:?} was not made on this study's passages and pairs")]
+    OtherPassages { name: String },
     #[error("cannot store a stage's results")]
     Encode(#[from] postcard::Error),
     #[error("the source returned {found} {what}, not {expected}")]

@@ -1,6 +1,6 @@
 //! A study's results together with the pairs behind them.
 
-use dissensus_corpus::{Corpus, Pair, Passage};
+use dissensus_corpus::{Corpus, Pair, Passage, Work};
 use dissensus_stats::{Covariate, Design};
 use ndarray::Array2;
 
@@ -15,6 +15,8 @@ pub struct Findings {
     pub results: Results,
     /// The passages.
     pub passages: Vec<Passage>,
+    /// The works, if the corpus has any.
+    pub works: Vec<Work>,
     /// Each passage's probability of yes and of no, if the forced reading ran.
     pub answers: Option<Vec<[f64; 2]>>,
     /// Every pair, kept or not.
@@ -25,6 +27,8 @@ pub struct Findings {
     pub gaps: Vec<ReadingGaps>,
     /// What lies behind the results on features.
     pub features: FeatureFindings,
+    /// For each reading that the lens compared, `[pairs, layers]`.
+    pub lens_gaps: Vec<Array2<f64>>,
 }
 
 /// A pair and its part in the regression.
@@ -60,11 +64,13 @@ impl Findings {
         Self {
             results,
             passages: corpus.passages().to_vec(),
+            works: corpus.works().to_vec(),
             answers,
             pairs: rows.collect(),
             controls: pairs.covariates,
             gaps,
             features: FeatureFindings::default(),
+            lens_gaps: Vec::new(),
         }
     }
 }

@@ -19,32 +19,42 @@
 //! ```
 
 mod check;
+mod claims;
 mod corpus_settings;
 mod dense;
 mod error;
 mod features;
 mod findings;
+mod history;
+mod lens;
 mod load;
+mod pairings;
 mod pairs;
 mod prompts;
 mod readings;
+mod replication;
 mod results;
 mod settings;
 mod source;
 mod steps;
 mod study;
 
-pub use check::*;
-pub use corpus_settings::*;
+pub use check::{AuthorSummary, DesignSummary, Part, QuestionSummary};
+pub use claims::{Claim, Claims};
+pub use corpus_settings::{CorpusSettings, FileSource};
 pub use error::Error;
 pub use features::{
     CarriedPart, CarryOver, DictionaryCard, DictionaryCheck, DictionarySettings, FeatureFindings,
     FeaturePage, FeatureReading, FeatureReadout, FeatureResult, FeatureResults, FeatureSource, FeatureTable,
-    Follows, Highlight, Reversal, Subset, TrainSettings, Translation,
+    Follows, Highlight, Lines, Reference, Reversal, Subset, TrainSettings, Translation,
 };
 pub use findings::{Findings, PairRow, ReadingGaps};
+pub use history::{Concept, ConceptFeature, History, OppositionResult, Separation, Side};
+pub use lens::{LeanColumn, LeanGrid, Leanings, LensCard, LensResults, LensSettings, LensSource};
 pub use load::InputFile;
+pub use pairings::{Pairing, PairingReading, PairingResult};
 pub use prompts::{PromptSettings, Prompts, Reading};
+pub use replication::{Counterpart, Replica, Replication};
 pub use results::{FORMAT_VERSION, ForcedAnswers, Gate, GateRow, Provenance, ReadingResult, Results};
 pub use settings::{DEFAULT_MODEL, Settings, SplitSettings};
 pub use source::{Input, ModelCard, Readout, SourceError, StateSource};

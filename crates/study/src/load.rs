@@ -3,17 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use dissensus_corpus::{Cleaning, Corpus, Encoding, Import, WorkImport, Works, read_texts};
-use dissensus_store::{Cache, sha256, sha256_of_file};
+use dissensus_store::{Cache, public_name, sha256, sha256_of_file};
 use serde::{Deserialize, Serialize};
 
-use crate::{CorpusSettings, Error, FORMAT_VERSION, FileSource, Settings, Study};
+use crate::{
+    CorpusSettings, DictionarySettings, Error, FORMAT_VERSION, FileSource, LensSettings, Reference, Settings,
+    Study,
+};
 
 /// A file or folder that a study was read from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InputFile {
     /// Its name, without the folder.
     pub name: String,
-    /// The checksum of its bytes; for a folder, of the works kept from it.
+    /// The checksum of its bytes; for a folder, of its works.
     pub sha256: String,
     /// Where it lay. Results do not store it, so that they can be published as they are.
     #[serde(skip)]
@@ -45,46 +48,25 @@ impl Settings {
         let mut settings: Self = toml::from_str(&text).map_err(invalid)?;
 
         let folder = file.parent().unwrap_or(Path::new(""));
-        for source in settings.sources() {
-            if let FileSource::Path(path) = source {
-                *path = folder.join(&*path);
-            }
-        }
-        if folder.join(&settings.model).is_dir() {
-            settings.model = folder.join(&settings.model).to_string_lossy().into_owned();
-        }
-        if let Some(source) = settings.dictionary_source() {
-            *source = folder.join(&*source).to_string_lossy().into_owned();
-        }
+        let Paths { files, models, artefacts } = settings.paths();
+        files.into_iter().for_each(|path| *path = folder.join(&*path));
+        let local_models = models.into_iter().filter(|model| folder.join(model).is_dir());
+        local_models
+            .chain(artefacts)
+            .for_each(|path| *path = folder.join(&*path).to_string_lossy().into_owned());
         Ok(settings)
     }
 
-    /// These settings with each local table called by its bare name.
+    /// These settings with each local file called by its bare name.
     pub(crate) fn without_folders(mut self) -> Self {
-        for source in self.sources() {
-            if let FileSource::Path(path) = source {
-                *path = bare_name(path).into();
-            }
-        }
-        if let Some(source) = self.dictionary_source() {
-            *source = bare_name(Path::new(source));
-        }
-        self.model = bare_model_name(&self.model);
+        let Paths { files, models, artefacts } = self.paths();
+        files.into_iter().for_each(|path| *path = bare_name(path).into());
+        models.into_iter().for_each(|model| *model = public_name(model));
+        artefacts.into_iter().for_each(|path| *path = bare_name(Path::new(path)));
         self
     }
-}
 
-/// A Hub id as it is, and a folder without the path to it.
-pub(crate) fn bare_model_name(model: &str) -> String {
-    Path::new(model).canonicalize().map_or_else(|_| model.to_owned(), |folder| bare_name(&folder))
-}
-
-fn bare_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-impl Settings {
-    fn sources(&mut self) -> impl Iterator<Item = &mut FileSource> {
+    fn paths(&mut self) -> Paths<'_> {
         let CorpusSettings {
             files,
             verdicts,
@@ -97,17 +79,46 @@ impl Settings {
             reversed,
             ..
         } = &mut self.corpus;
-        let texts = self
-            .dictionary
-            .iter_mut()
-            .flat_map(|dictionary| dictionary.references.iter_mut().chain(&mut dictionary.train.text));
         let single = [verdicts, works, metadata, questions, oppositions, restyled, reversed];
-        files.iter_mut().chain(sources).chain(single.into_iter().flatten()).chain(texts)
+        let mut files: Vec<&mut FileSource> =
+            files.iter_mut().chain(sources).chain(single.into_iter().flatten()).collect();
+        let (mut models, mut artefacts) = (Vec::new(), Vec::new());
+        let others = self
+            .replications
+            .iter_mut()
+            .map(|other| (other.model.as_mut(), &mut other.dictionary, &mut other.lens));
+        for (model, dictionary, lens) in
+            others.chain([(Some(&mut self.model), &mut self.dictionary, &mut self.lens)])
+        {
+            models.extend(model);
+            if let Some(DictionarySettings { source, references, train, .. }) = dictionary {
+                artefacts.extend(source);
+                files.extend(references.iter_mut().filter_map(Reference::file).chain(&mut train.text));
+            }
+            if let Some(LensSettings { source, text, .. }) = lens {
+                artefacts.extend(source);
+                files.extend(text);
+            }
+        }
+        artefacts.retain(|source| !source.starts_with("hf://"));
+        let local = files
+            .into_iter()
+            .filter_map(|file| if let FileSource::Path(path) = file { Some(path) } else { None });
+        Paths { files: local.collect(), models, artefacts }
     }
+}
 
-    fn dictionary_source(&mut self) -> Option<&mut String> {
-        self.dictionary.as_mut()?.source.as_mut().filter(|source| !source.starts_with("hf://"))
-    }
+/// All in the settings that is, or may be, a local path.
+struct Paths<'a> {
+    files: Vec<&'a mut PathBuf>,
+    /// Hub ids or folders.
+    models: Vec<&'a mut String>,
+    /// Dictionaries and lenses.
+    artefacts: Vec<&'a mut String>,
+}
+
+fn bare_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 impl Study {
@@ -117,14 +128,19 @@ impl Study {
         settings.validate()?;
         let mut files = Files { data, cache, used: Vec::new() };
         let (corpus, encoding) = (settings.corpus.read(&mut files)?, settings.corpus.encoding);
-        let (mut references, mut training_texts) = (Vec::new(), Vec::new());
-        for source in settings.dictionary.iter().flat_map(|dictionary| &dictionary.references) {
+        let (mut dictionary, lens) =
+            (settings.dictionary.clone().unwrap_or_default(), settings.lens.as_ref());
+        let mut references = Vec::new();
+        for source in dictionary.references.iter_mut().filter_map(Reference::file) {
             let path = files.fetch(source)?;
             references.push((bare_name(&path), read_texts(&path, encoding)?));
         }
-        for source in settings.dictionary.iter().flat_map(|dictionary| &dictionary.train.text) {
-            training_texts.extend(read_texts(&files.fetch(source)?, encoding)?);
-        }
+        let mut texts_in = |sources: &[FileSource]| -> Result<Vec<String>, Error> {
+            let texts = files.fetch_all(sources)?.into_iter().map(|path| read_texts(&path, encoding));
+            Ok(texts.collect::<Result<Vec<_>, _>>()?.concat())
+        };
+        let (training_texts, lens_texts) =
+            (texts_in(&dictionary.train.text)?, texts_in(lens.map_or(&[], |lens| &lens.text))?);
         let describe = |path: PathBuf| {
             let sha256 = if path.is_dir() {
                 sha256(serde_json::json!(corpus.works()).to_string().as_bytes())
@@ -134,7 +150,7 @@ impl Study {
             Ok(InputFile { name: bare_name(&path), sha256, path })
         };
         let inputs = files.used.into_iter().map(describe).collect::<Result<_, Error>>()?;
-        Ok(Self { inputs, references, training_texts, ..Self::new(corpus, settings)? })
+        Ok(Self { inputs, references, training_texts, lens_texts, ..Self::new(corpus, settings)? })
     }
 }
 
@@ -151,7 +167,9 @@ impl Files<'_> {
             FileSource::Path(path) => path.clone(),
             FileSource::Pinned(pinned) => pinned.get(self.data, self.cache)?,
         };
-        self.used.push(path.clone());
+        if !self.used.contains(&path) {
+            self.used.push(path.clone());
+        }
         Ok(path)
     }
 
@@ -170,9 +188,6 @@ impl CorpusSettings {
             Some(works) => import.read_citing(&tables, self.read_works(works, files)?)?,
             None => import.read(&tables)?,
         };
-        if self.cited_only {
-            corpus = corpus.with_cited_works_only();
-        }
         if let Some(questions) = &self.questions {
             corpus = corpus.with_questions_from(&files.fetch(questions)?, encoding)?;
         }
@@ -188,7 +203,7 @@ impl CorpusSettings {
         if let Some(oppositions) = &self.oppositions {
             corpus = corpus.with_oppositions_from(&files.fetch(oppositions)?)?;
         }
-        Ok(corpus.with_controls(&self.controls)?)
+        Ok(corpus)
     }
 
     fn read_works(&self, works: &FileSource, files: &mut Files<'_>) -> Result<Works, Error> {

@@ -112,6 +112,15 @@ impl Prompts {
         self.input(reading, &probe("a")) != self.input(reading, &probe("b"))
     }
 
+    /// The words for yes and for no: the study's own, and those of each standard language, since a
+    /// lens may read out another language than the text's.
+    pub(crate) fn answer_words(&self) -> Vec<[Vec<String>; 2]> {
+        let standard = [Language::English, Language::Chinese].map(Self::standard);
+        let others =
+            standard.iter().filter(|other| other.answers().iter().all(|word| !self.answers().contains(word)));
+        [self].into_iter().chain(others).map(|prompts| [prompts.yes.clone(), prompts.no.clone()]).collect()
+    }
+
     fn answers(&self) -> Vec<String> {
         [&self.yes[..], &self.no].concat()
     }

@@ -7,7 +7,10 @@ use dissensus_corpus::Language;
 use dissensus_stats::{Estimate, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::{DesignSummary, Error, FeatureResults, InputFile, ModelCard, Prompts, Reading, Settings};
+use crate::{
+    DesignSummary, Error, FeatureResults, History, InputFile, LensResults, ModelCard, PairingResult, Prompts,
+    Reading, Replica, Settings,
+};
 
 /// The version of study files, results and the tables beside them.
 pub const FORMAT_VERSION: u32 = 1;
@@ -30,6 +33,16 @@ pub struct Results {
     pub forced: Option<ForcedAnswers>,
     /// The dictionary check and the search for stance features, if the study has dictionaries.
     pub features: Option<FeatureResults>,
+    /// The comparison on the lens's readouts, if the study has a lens.
+    pub lens: Option<LensResults>,
+    /// The gate within each author pairing, if the study names any.
+    #[serde(default)]
+    pub pairings: Vec<PairingResult>,
+    /// The oppositions and concepts, if the corpus has any.
+    pub history: Option<History>,
+    /// The results of each replication.
+    #[serde(default)]
+    pub replications: Vec<Replica>,
     /// The design.
     pub design: DesignSummary,
     /// What the results were made from.
@@ -74,7 +87,7 @@ pub struct GateRow {
     pub p_deeper: f64,
     /// Whether the effect is significant, and significantly above block 0's.
     pub passes: bool,
-    /// The weighted mean cosine distance of the kept pairs that agree, unadjusted.
+    /// The weighted mean gap of the kept pairs that agree, unadjusted.
     pub gap_same: f64,
     /// The same for those that disagree.
     pub gap_different: f64,
@@ -91,6 +104,10 @@ pub struct ForcedAnswers {
     pub opposite_same: f64,
     /// The same for disagreeing pairs.
     pub opposite_different: f64,
+    /// The interval of `opposite_same`, with questions as clusters.
+    pub opposite_same_ci: Option<[f64; 2]>,
+    /// The interval of `opposite_different`.
+    pub opposite_different_ci: Option<[f64; 2]>,
 }
 
 /// All that a study's results depend on.
@@ -128,6 +145,11 @@ impl Results {
 }
 
 impl Gate {
+    /// How a reading ended, if it was asked for.
+    pub fn reading(&self, reading: Reading) -> Option<&ReadingResult> {
+        self.readings.iter().find(|result| result.reading == reading)
+    }
+
     /// A reading's layers, in order.
     pub fn layers(&self, reading: Reading) -> impl Iterator<Item = &GateRow> {
         self.gate.iter().filter(move |row| row.reading == reading)

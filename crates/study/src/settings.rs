@@ -3,7 +3,9 @@
 use dissensus_corpus::{Language, Sample};
 use serde::{Deserialize, Serialize};
 
-use crate::{CorpusSettings, DictionarySettings, Error, PromptSettings, Reading};
+use crate::{
+    CorpusSettings, DictionarySettings, Error, LensSettings, Pairing, PromptSettings, Reading, Replication,
+};
 
 /// The model of a study that names none.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
@@ -18,6 +20,8 @@ pub struct Settings {
     pub title: String,
     /// Where the passages and their labels come from. The report shows it under the heading.
     pub note: String,
+    /// Sentences for the report's section on limits, such as what was labelled by a model.
+    pub limits: Vec<String>,
     /// A Hub id or a folder.
     pub model: String,
     /// A branch, tag or commit on the Hub.
@@ -30,6 +34,10 @@ pub struct Settings {
     pub readings: Vec<Reading>,
     /// The blocks whose outputs are compared; all if absent. Block 0 is always added, as the baseline.
     pub layers: Option<Vec<usize>>,
+    /// Read each passage without the rest of its work, even where the corpus has that.
+    pub passages_alone: bool,
+    /// Author pairings to report by name. The first is the central one.
+    pub pairings: Vec<Pairing>,
     /// The tables.
     pub corpus: CorpusSettings,
     /// How much of them to use.
@@ -42,6 +50,10 @@ pub struct Settings {
     pub split: SplitSettings,
     /// The dictionaries. Without them, a study ends at the dense gate.
     pub dictionary: Option<DictionarySettings>,
+    /// The lens, if the study has one.
+    pub lens: Option<LensSettings>,
+    /// The same study again, with other models or dictionaries.
+    pub replications: Vec<Replication>,
 }
 
 /// How the questions divide into a part to choose features on and a part to judge them on.
@@ -60,18 +72,23 @@ impl Default for Settings {
             format_version: crate::FORMAT_VERSION,
             title: "Stance study".into(),
             note: String::new(),
+            limits: Vec::new(),
             model: DEFAULT_MODEL.into(),
             revision: None,
             seed: 0,
             language: None,
             readings: Reading::ALL.into(),
             layers: None,
+            passages_alone: false,
+            pairings: Vec::new(),
             corpus: CorpusSettings::default(),
             sample: Sample::default(),
             prompts: PromptSettings::default(),
             comparison: dissensus_stats::Settings::default(),
             split: SplitSettings::default(),
             dictionary: None,
+            lens: None,
+            replications: Vec::new(),
         }
     }
 }
@@ -92,6 +109,9 @@ impl Settings {
             return refuse("split.share", "must be at least 0 and under 1");
         }
         self.dictionary.iter().try_for_each(DictionarySettings::validate)?;
+        (0..self.replications.len())
+            .filter_map(|index| self.replication(index))
+            .try_for_each(|other| other.validate())?;
         Ok(self.comparison.validate()?)
     }
 

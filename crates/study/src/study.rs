@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use dissensus_corpus::{Corpus, Language, Passage};
 use dissensus_stats::{CosineDistance, Covariate, Estimate, Gap};
-use dissensus_store::{Cache, sha256};
+use dissensus_store::{Cache, public_name, sha256};
 use ndarray::{Array2, ArrayView2, Axis};
 
-use crate::load::bare_model_name;
 use crate::pairs::Pairs;
 use crate::readings::{Reader, States};
 use crate::{
@@ -26,8 +25,11 @@ pub struct Study {
     /// Named texts to check dictionaries on.
     pub(crate) references: Vec<(String, Vec<String>)>,
     pub(crate) training_texts: Vec<String>,
+    pub(crate) lens_texts: Vec<String>,
     /// The passages that the sample left out.
     pub(crate) unsampled: Vec<Passage>,
+    /// The texts of the works that no passage cites.
+    pub(crate) uncited: Vec<String>,
 }
 
 /// How far the reading has come.
@@ -43,17 +45,29 @@ pub struct Progress {
 
 impl Study {
     /// A study of a corpus made in code, sampled as the settings say. [`load`](Self::load) reads tables.
-    pub fn new(corpus: Corpus, mut settings: Settings) -> Result<Self, Error> {
+    pub fn new(mut corpus: Corpus, mut settings: Settings) -> Result<Self, Error> {
         settings.validate()?;
         settings.readings.sort_unstable();
         settings.readings.dedup();
+        let cited: HashSet<&String> =
+            corpus.passages().iter().filter_map(|passage| passage.work.as_ref()).collect();
+        let uncited = corpus.works().iter().filter(|work| !cited.contains(&work.id));
+        let uncited = uncited.map(|work| work.text.clone()).collect();
+        if settings.corpus.cited_only {
+            corpus = corpus.with_cited_works_only();
+        }
+        if settings.passages_alone {
+            corpus = corpus.without_context();
+        }
+        let controls = [corpus.controls(), &settings.corpus.controls].concat();
+        let corpus = corpus.with_controls(&controls)?;
         let (whole, corpus) = (corpus.passages(), corpus.sample(settings.sample, settings.seed));
         let sampled: HashSet<&String> = corpus.passages().iter().map(|passage| &passage.text).collect();
         let unsampled = whole.iter().filter(|passage| !sampled.contains(&passage.text)).cloned().collect();
         let language = settings.language.unwrap_or_else(|| corpus.language());
         let prompts = Prompts::new(language, &settings.prompts)?;
         let (inputs, references, training_texts) = (Vec::new(), Vec::new(), Vec::new());
-        Ok(Self {
+        let study = Self {
             pairs: Pairs::of(&corpus)?,
             settings,
             corpus,
@@ -62,8 +76,13 @@ impl Study {
             inputs,
             references,
             training_texts,
+            lens_texts: Vec::new(),
             unsampled,
-        })
+            uncited,
+        };
+        study.check_pairings()?;
+        study.grid_pair()?;
+        Ok(study)
     }
 
     /// The settings.
@@ -138,7 +157,8 @@ impl Study {
             }
         }
         let stage = dense::Stage { objections: &objections, layers: &layers };
-        let gate = stage.gate(&design, &gaps.iter().map(|gaps| gaps.gaps.view()).collect::<Vec<_>>())?;
+        let views: Vec<_> = gaps.iter().map(|gaps| gaps.gaps.view()).collect();
+        let gate = stage.gate(&design, &views, &views)?;
         for (gaps, peak) in gaps.iter_mut().zip(gate.readings.iter().filter_map(|result| result.peak)) {
             gaps.adjusted = design.adjusted_gaps(
                 gaps.gaps.index_axis(Axis(1), layers.partition_point(|&layer| layer < peak)),
@@ -156,9 +176,15 @@ impl Study {
                 .transpose()?,
             dense: gate,
             features: None,
+            lens: None,
+            history: None,
+            replications: Vec::new(),
+            pairings: self.gate_by_pairing(&stage, &design, &gaps)?,
             provenance: self.provenance(card),
         };
-        Ok(Findings::new(results, &self.corpus, pairs, &design, gaps, answers))
+        let mut findings = Findings::new(results, &self.corpus, pairs, &design, gaps, answers);
+        findings.results.history = self.history(&findings);
+        Ok(findings)
     }
 
     /// Runs the comparison on named states from anywhere, each `[passages, width]` in the corpus's
@@ -169,6 +195,11 @@ impl Study {
 
     pub(crate) fn design(&self, pairs: &Pairs) -> Result<dissensus_stats::Design, Error> {
         pairs.design(&self.settings).map_err(|error| self.explain(error))
+    }
+
+    /// The pairs with the gate's controls, the input embeddings among them.
+    pub(crate) fn controlled_pairs(&self, findings: &Findings) -> Pairs {
+        Pairs { covariates: findings.controls.clone(), ..self.pairs.clone() }
     }
 
     /// Adds the tables' names to what is wrong with their pairs.
@@ -221,7 +252,7 @@ impl Study {
         let mut provenance = Provenance {
             id: String::new(),
             software: dissensus_store::SOFTWARE.into(),
-            model: ModelCard { name: bare_model_name(&card.name), ..card },
+            model: ModelCard { name: public_name(&card.name), ..card },
             inputs: self
                 .inputs
                 .iter()

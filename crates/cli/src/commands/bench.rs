@@ -2,7 +2,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use dissensus::model::{Config, Model};
-use dissensus::{DictionaryThroughput, Throughput, Workload};
+use dissensus::{DictionaryThroughput, LensThroughput, Throughput, Workload};
 use serde_json::json;
 
 use super::Outcome;
@@ -22,6 +22,9 @@ pub(crate) struct Args {
     /// The features of the dictionary that is timed too
     #[arg(long, value_name = "N", default_value_t = 8_192)]
     features: usize,
+    /// The length of the prompt that a lens is timed on
+    #[arg(long, value_name = "N", default_value_t = 128, value_parser = clap::value_parser!(u16).range(18..))]
+    lens_tokens: u16,
     /// Seeds the weights
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -59,9 +62,17 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let dictionary = DictionaryThroughput::measure(&model, args.features)?;
     let DictionaryThroughput { features, apply_seconds, step_seconds } = dictionary;
     lines.push(format!("A transcoder of {features} features on 2048 tokens: {apply_seconds:.3} s to apply, {step_seconds:.3} s to train a step"));
+    let lens = (model.config().blocks() > 1)
+        .then(|| LensThroughput::measure(&model, args.lens_tokens.into()))
+        .transpose()?;
+    if let Some(LensThroughput { tokens, fit_seconds_per_block: fit, read_seconds_per_block: read }) = lens {
+        lines.push(format!(
+            "A lens on {tokens} tokens, for each block: {fit:.3} s to fit, {read:.3} s to read the top 10"
+        ));
+    }
     let (device, dtype) = (placement.device_name(), placement.dtype.to_string());
     Ok(Outcome::new(
         lines,
-        json!({"model": args.model, "blocks": blocks, "device": device, "dtype": dtype, "timings": timings, "dictionary": dictionary}),
+        json!({"model": args.model, "blocks": blocks, "device": device, "dtype": dtype, "timings": timings, "dictionary": dictionary, "lens": lens}),
     ))
 }

@@ -8,6 +8,7 @@ pub(crate) mod doctor;
 pub(crate) mod gate;
 pub(crate) mod init;
 pub(crate) mod judge;
+pub(crate) mod lens;
 pub(crate) mod restyle;
 pub(crate) mod study;
 

@@ -7,22 +7,45 @@ use serde_json::{Value, json};
 
 use crate::{DEMO, Scratch};
 
-const HOSTILE: &str = "=1+1</script><img src=x onerror=document.title=1><!--{{7*7}}&amp;青";
+pub(crate) const HOSTILE: &str = "=1+1</script><img src=x onerror=document.title=1><!--{{7*7}}&amp;青";
 
-/// Uses the page as a reader would, and leaves what it saw in the page.
-const READER: &str = r##"<script>
+/// Uses the page as a reader would.
+const READER: &str = r##"
 const seen = { title: document.title, images: document.images.length, figures: document.querySelectorAll("figure svg").length };
 const texts = (selector) => [...document.querySelectorAll(selector)].map((node) => node.textContent);
 const set = (name, value) => { filters[name].value = value; filters[name].dispatchEvent(new Event("input", { bubbles: true })); };
-Object.assign(seen, { first: texts(".pair .text")[0], question: texts(".pair b")[0], verdicts: texts(".verdict").length, counts: texts("#count") });
+Object.assign(seen, { first: texts(".pair .text")[0], question: texts(".pair b")[0], verdicts: texts("#verdict .verdict").length, counts: texts("#count") });
 more.click();
 seen.counts.push(...texts("#count"));
 for (const [name, value] of [["kind", "false"], ["search", "THE POET"], ["order", "-1"]]) { set(name, value); seen.counts.push(...texts("#count")); }
 seen.gaps = texts(".pair header p").map((text) => Number(text.match(/gap (\S+)/)[1]));
 seen.overflows = document.documentElement.scrollWidth > innerWidth;
 seen.requests = performance.getEntriesByType("resource").length;
-document.body.textContent = JSON.stringify(seen).replace(/[<>&]/g, (c) => "\\u00" + c.charCodeAt(0).toString(16));
-</script>"##;
+"##;
+const LEAVE: &str = r#"document.body.textContent = JSON.stringify(seen).replace(/[<>&]/g, (c) => "\\u00" + c.charCodeAt(0).toString(16));"#;
+
+/// Opens a page, runs `reader` in it, and returns the object `seen` that it made.
+pub(crate) fn seen_in_chromium(scratch: &Scratch, file: &str, reader: &str) -> Value {
+    scratch.write(
+        "page.html",
+        scratch.read(file).replace("</body>", &format!("<script>{reader}{LEAVE}</script></body>")),
+    );
+    let mut chromium = Command::new("chromium");
+    chromium.args(
+        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking".split(' '),
+    );
+    chromium.args("--disable-component-update --disable-sync --window-size=500,900 --dump-dom".split(' '));
+    // Chromium refuses to start its sandbox as root.
+    chromium.args((scratch.path("page.html").metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
+    let output = chromium
+        .arg(format!("--user-data-dir={}", scratch.path("profile").display()))
+        .arg(scratch.path("page.html"))
+        .output();
+    let page = String::from_utf8(output.unwrap().stdout).unwrap();
+
+    let body = page.split_once("<body>").and_then(|(_, rest)| rest.split_once("</body>")).unwrap().0;
+    serde_json::from_str(body).expect("the page's script should run to its end")
+}
 
 fn hostile_report() -> Scratch {
     let scratch = Scratch::new();
@@ -32,7 +55,7 @@ fn hostile_report() -> Scratch {
     lines[1] = &first;
     scratch.write("t.csv", lines.join("\n"));
     scratch.write("s.toml", format!("title = '{HOSTILE}'\nnote = '{HOSTILE}'\nprompts.claim = '{HOSTILE} {{text}}'\ncorpus.files = ['t.csv']"));
-    scratch.json("study s.toml --model chat/qwen3 --out out");
+    scratch.json("study s.toml --model chat/qwen3 --fit-lens --out out");
     scratch
 }
 
@@ -52,29 +75,13 @@ fn text_stays_text_in_the_tables_and_the_page_s_source() {
 #[ignore = "needs chromium on the PATH"]
 fn the_page_works_in_chromium() {
     let scratch = hostile_report();
-    scratch
-        .write("page.html", scratch.read("out/report.html").replace("</body>", &format!("{READER}</body>")));
-    let mut chromium = Command::new("chromium");
-    chromium.args(
-        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking".split(' '),
-    );
-    chromium.args("--disable-component-update --disable-sync --window-size=500,900 --dump-dom".split(' '));
-    // Chromium refuses to start its sandbox as root.
-    chromium.args((scratch.path("page.html").metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
-    let output = chromium
-        .arg(format!("--user-data-dir={}", scratch.path("profile").display()))
-        .arg(scratch.path("page.html"))
-        .output();
-    let page = String::from_utf8(output.unwrap().stdout).unwrap();
-
-    let body = page.split_once("<body>").and_then(|(_, rest)| rest.split_once("</body>")).unwrap().0;
-    let seen: Value = serde_json::from_str(body).expect("the page's script should run to its end");
+    let seen = seen_in_chromium(&scratch, "out/report.html", READER);
     for field in ["title", "first", "question"] {
         assert_eq!(seen[field], HOSTILE, "{field}");
     }
     assert_eq!(
         ["images", "requests", "figures", "verdicts"].map(|field| seen[field].as_u64().unwrap()),
-        [0, 0, 3, 4]
+        [0, 0, 4, 4]
     );
     let counts = [(6, 144), (12, 144), (6, 48), (6, 24), (6, 24)]
         .map(|(shown, all)| format!("Showing {shown} of {all} pairs"));

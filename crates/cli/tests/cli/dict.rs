@@ -1,6 +1,7 @@
 //! The `dict` commands, and a study that goes on to features.
 
-use dissensus::report::{FEATURE_FILES, FILES};
+use dissensus::report::files;
+use dissensus::study::Settings;
 use dissensus::tch::Tensor;
 use serde_json::json;
 
@@ -113,7 +114,7 @@ fn a_study_trains_its_dictionaries_and_runs_every_stage_the_same_twice() {
     assert_eq!((indptr.numel(), passage.numel()), (97, 96));
 
     scratch.json("study study.toml --model chat/qwen3 --readings plain,asked --out again");
-    for name in FILES.into_iter().chain(FEATURE_FILES) {
+    for name in files(&Settings { dictionary: Some(Default::default()), ..Settings::default() }) {
         let [first, second] =
             ["out", "again"].map(|folder| std::fs::read(scratch.path(folder).join(name)).unwrap());
         assert!(first == second, "{name}");

@@ -5,8 +5,10 @@ mod browser;
 mod capture;
 mod dict;
 mod judge;
+mod lens;
 mod refusals;
 mod setup;
+mod song;
 mod study;
 
 use std::fs;

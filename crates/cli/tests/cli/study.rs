@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
-use dissensus::report::FILES;
+use dissensus::report::files;
 use dissensus::study::Settings;
 use serde_json::{Value, json};
 
@@ -36,7 +36,7 @@ fn a_table_becomes_a_report_that_a_second_run_repeats_exactly() {
     assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap()["gate"], results["gate"]);
     let folder = scratch.path("").display().to_string();
     scratch.json(&format!("study {folder}t.csv --model {folder}chat/gemma3 --out second"));
-    for name in FILES {
+    for name in files(&Default::default()) {
         assert!(scratch.read(&format!("first/{name}")) == scratch.read(&format!("second/{name}")), "{name}");
     }
 }

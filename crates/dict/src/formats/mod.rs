@@ -14,6 +14,20 @@ use tch::Device;
 use self::place::Place;
 use crate::{Dictionary, Error, Sites};
 
+/// Where a set keeps the dictionary of layer N.
+const LAYER_FOLDERS: [&str; 7] = [
+    "blocks.N",
+    "blocks.N.hook_resid_pre",
+    "blocks.N.hook_resid_post",
+    "layers.N",
+    "layers.N.mlp",
+    "h.N",
+    "h.N.mlp",
+];
+/// The first two may lie in such a folder.
+const WEIGHT_FILES: [&str; 5] =
+    ["sae_weights.safetensors", "sae.safetensors", "params.safetensors", "params.npz", "layer_N.safetensors"];
+
 /// What a dictionary's files may leave unsaid.
 #[derive(Debug, Clone, Default)]
 pub struct OpenOptions {
@@ -31,11 +45,7 @@ impl Dictionary {
     /// Opens a folder, a file, or `hf://owner/repo/path` with an optional `?revision=…`, fetching
     /// only the layer wanted. On the CPU the two large matrices stay in their mapped file.
     pub fn open(path: &str, options: &OpenOptions, device: Device) -> Result<Self, Error> {
-        let path = match options.layer {
-            Some(layer) => path.replace("{layer}", &layer.to_string()),
-            None => path.to_owned(),
-        };
-        let (place, file) = Place::parse(&path, &options.hub)?;
+        let (place, file) = locate(path, options)?;
         let mut dictionary = match file.as_deref() {
             None
             | Some(
@@ -56,6 +66,31 @@ impl Dictionary {
             (card.model, card.model_fingerprint) = (None, None);
         }
         Ok(dictionary)
+    }
+
+    /// The file of weights that [`open`](Self::open) would fetch, and its size, if it has a usual name. Nothing is fetched.
+    pub fn survey(path: &str, options: &OpenOptions) -> Result<Option<(String, u64)>, Error> {
+        let (place, file) = locate(path, options)?;
+        let layer = options.layer.unwrap_or(0).to_string();
+        let nested = LAYER_FOLDERS
+            .iter()
+            .flat_map(|folder| WEIGHT_FILES[..2].iter().map(move |file| format!("{folder}/{file}")));
+        let usual =
+            WEIGHT_FILES.map(String::from).into_iter().chain(nested).map(|name| name.replace('N', &layer));
+        let named = file.filter(|file| !file.ends_with(".json") && !file.ends_with(".yaml"));
+        for name in named.map_or_else(|| usual.collect(), |file| vec![file]) {
+            if let Some(bytes) = place.size(&name)? {
+                return Ok(Some((format!("{}/{name}", place.name()), bytes)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn locate(path: &str, options: &OpenOptions) -> Result<(Place, Option<String>), Error> {
+    match options.layer {
+        Some(layer) => Place::parse(&path.replace("{layer}", &layer.to_string()), &options.hub),
+        None => Place::parse(path, &options.hub),
     }
 }
 
@@ -80,15 +115,7 @@ fn in_folder(place: &Place, options: &OpenOptions, device: Device) -> Result<Dic
         return Ok(dictionary);
     }
     let mut found = Vec::new();
-    for folder in [
-        "blocks.N",
-        "blocks.N.hook_resid_pre",
-        "blocks.N.hook_resid_post",
-        "layers.N",
-        "layers.N.mlp",
-        "h.N",
-        "h.N.mlp",
-    ] {
+    for folder in LAYER_FOLDERS {
         let inner = place.child(&folder.replace('N', &layer.to_string()));
         found.extend(inner.find("cfg.json")?.map(|_| inner));
     }

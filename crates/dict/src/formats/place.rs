@@ -70,6 +70,10 @@ impl Place {
         Ok(self.repository.optional_file(&format!("{}{file}", self.prefix))?)
     }
 
+    pub(super) fn size(&self, file: &str) -> Result<Option<u64>, Error> {
+        Ok(self.repository.size(&format!("{}{file}", self.prefix))?)
+    }
+
     pub(super) fn get(&self, file: &str) -> Result<PathBuf, Error> {
         Ok(self.repository.file(&format!("{}{file}", self.prefix))?)
     }

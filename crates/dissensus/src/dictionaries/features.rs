@@ -2,7 +2,7 @@
 
 use dissensus_corpus::Language;
 use dissensus_dict::{Dictionary, Example, OpenOptions, Reading, SparseCoder};
-use dissensus_model::{ChatOptions, HubOptions, Message, Model};
+use dissensus_model::{Config, HubOptions, Model};
 use dissensus_store::Cache;
 use dissensus_study::{
     DictionaryCard, DictionarySettings, FeatureReadout, FeatureSource, Input, SourceError, Study,
@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{sample_text, training};
 use crate::Error;
-use crate::windows::passage_windows;
+use crate::windows::{chat_tokens, passage_windows};
 
 /// Reads a study's passages through one dictionary for each of some blocks.
 pub struct ModelFeatures<'a> {
@@ -19,7 +19,6 @@ pub struct ModelFeatures<'a> {
     /// Shallowest first.
     dictionaries: Vec<Entry<'a>>,
     cache: &'a Cache,
-    language: Language,
     seed: u64,
 }
 
@@ -48,13 +47,7 @@ impl<'a> ModelFeatures<'a> {
             entries.push(Entry { layer, dictionary, training: None });
         }
         entries.sort_by_key(|entry| entry.layer);
-        Ok(Self {
-            model,
-            dictionaries: entries,
-            cache,
-            language: study.language(),
-            seed: study.settings().seed,
-        })
+        Ok(Self { model, dictionaries: entries, cache, seed: study.settings().seed })
     }
 
     /// Checks what can be checked of a study's `dictionary` settings before any long work.
@@ -79,12 +72,7 @@ impl<'a> ModelFeatures<'a> {
         let (settings, device) =
             (study.settings().dictionary.clone().unwrap_or_default(), model.placement().device);
         Self::check_settings(model, &settings)?;
-        let mut layers = settings
-            .layers
-            .clone()
-            .unwrap_or_else(|| (1..=4).map(|fifth| fifth * model.config().blocks() / 5).collect());
-        layers.sort_unstable();
-        layers.dedup();
+        let layers = layers_to_check(model.config(), &settings);
         let open = |path: &str, layer| -> Result<Box<dyn SparseCoder>, dissensus_dict::Error> {
             let options =
                 OpenOptions { layer, scale: settings.scale, any_model: settings.any_model, hub: hub.clone() };
@@ -127,8 +115,7 @@ impl<'a> ModelFeatures<'a> {
         let tokenizer = self.model.tokenizer()?;
         let (tokens, first_byte, wanted, examples) = match input {
             Input::Chat { message, .. } => {
-                let tokens = tokenizer
-                    .encode_chat(&[Message::user(message)], ChatOptions { thinking: Some(false) })?;
+                let tokens = chat_tokens(self.model, message)?;
                 let mut example = Example::all([tokens.ids.clone()], Some(tokenizer)).remove(0);
                 let reply = tokens.ids.len().saturating_sub(1);
                 example.positions.retain(|&position| every_token && position < reply);
@@ -158,6 +145,15 @@ impl<'a> ModelFeatures<'a> {
             examples,
         ))
     }
+}
+
+/// The blocks that the settings name, or four spread over the model.
+pub(crate) fn layers_to_check(config: &Config, settings: &DictionarySettings) -> Vec<usize> {
+    let spread = || (1..=4).map(|fifth| fifth * config.blocks() / 5).collect();
+    let mut layers = settings.layers.clone().unwrap_or_else(spread);
+    layers.sort_unstable();
+    layers.dedup();
+    layers
 }
 
 impl FeatureSource for ModelFeatures<'_> {
@@ -224,8 +220,8 @@ impl FeatureSource for ModelFeatures<'_> {
         Ok(by_layer)
     }
 
-    fn reference_text(&self, tokens: usize) -> Result<Vec<String>, SourceError> {
+    fn reference_text(&self, language: Language, tokens: usize) -> Result<Vec<String>, SourceError> {
         // Another seed than the training text's, and a tenth more for the first positions that are left out.
-        Ok(sample_text(self.model, self.language, tokens + tokens / 10, !self.seed, self.cache, |_| {})?)
+        Ok(sample_text(self.model, language, tokens + tokens / 10, !self.seed, self.cache, |_| {})?)
     }
 }

@@ -8,5 +8,6 @@ mod training;
 
 pub use apply::apply_to_file;
 pub use features::ModelFeatures;
+pub(crate) use features::layers_to_check;
 pub use show::{DictionaryReport, check_dictionary, top_lines};
 pub use text::{Text, sample_text};

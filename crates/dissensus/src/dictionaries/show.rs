@@ -101,9 +101,10 @@ pub fn top_lines(
                 label: format!("text {}", text.origins[piece] + 1),
                 value,
                 pieces: readout.pieces(feature, 0..readout.text.len()),
+                ..Highlight::default()
             }
         };
-        FeaturePage { feature, lines: top.iter().take(lines).map(highlight).collect() }
+        FeaturePage { feature, lines: top.iter().take(lines).map(highlight).collect(), lens_layer: None }
     };
     Ok(if features.is_empty() { &strongest } else { features }.iter().map(page).collect())
 }

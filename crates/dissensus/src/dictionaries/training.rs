@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use dissensus_corpus::Passage;
 use dissensus_dict::{Example, Recipe, Trained, Training};
-use dissensus_model::{ChatOptions, Message, Model};
+use dissensus_model::{Model, common_prefix};
 use dissensus_store::{Cache, Key, sha256};
 use dissensus_study::{Input, Study, TrainSettings};
 
 use super::{Text, sample_text};
 use crate::Error;
+use crate::windows::chat_tokens;
 
 /// A text is cut to this many characters before it goes into a chat prompt.
 const CHAT_CHARACTERS: usize = 600;
@@ -99,9 +100,7 @@ fn chats(model: &Model, study: &Study, passage: &Passage) -> Result<Vec<Example>
     let tokenizer = model.tokenizer()?;
     let passage = Passage { text: passage.text.chars().take(CHAT_CHARACTERS).collect(), ..passage.clone() };
     let prompt = |&reading| match study.prompts().input(reading, &passage) {
-        Input::Chat { message, .. } => {
-            tokenizer.encode_chat(&[Message::user(message)], ChatOptions { thinking: Some(false) }).ok()
-        }
+        Input::Chat { message, .. } => chat_tokens(model, &message).ok(),
         _ => None,
     };
     let mut prompts: Vec<Vec<u32>> =
@@ -110,7 +109,7 @@ fn chats(model: &Model, study: &Study, passage: &Passage) -> Result<Vec<Example>
     prompts.sort();
     let mut examples = Example::all(prompts.clone(), Some(tokenizer));
     for (before, example) in prompts.iter().zip(examples.iter_mut().skip(1)) {
-        let shared = before.iter().zip(&example.ids).take_while(|(a, b)| a == b).count();
+        let shared = common_prefix(before, &example.ids);
         example.positions.retain(|&position| position >= shared);
     }
     Ok(examples)

@@ -5,6 +5,7 @@ mod canvas;
 mod effects;
 mod explained;
 mod gaps;
+mod lens;
 
 use dissensus_study::Findings;
 
@@ -14,11 +15,14 @@ const ORANGE: &str = "#c85a00";
 const GREY: &str = "#667079";
 const RULE: &str = "#e2e5e8";
 
+/// One that the study has nothing for is empty.
+#[derive(serde::Serialize)]
 pub(crate) struct Figures {
     pub effects: String,
     pub gaps: String,
     pub balance: String,
-    pub explained: Option<String>,
+    pub explained: String,
+    pub lens: String,
 }
 
 impl Figures {
@@ -28,7 +32,16 @@ impl Figures {
             effects: effects::draw(results),
             gaps: gaps::draw(findings),
             balance: balance::draw(results),
-            explained: results.features.as_ref().map(|features| explained::draw(results, features)),
+            explained: results
+                .features
+                .as_ref()
+                .map(|features| explained::draw(results, features))
+                .unwrap_or_default(),
+            lens: results
+                .lens
+                .as_ref()
+                .map(|found| lens::draw(results, &found.comparison))
+                .unwrap_or_default(),
         }
     }
 }

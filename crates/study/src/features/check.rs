@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use dissensus_corpus::Passage;
 use dissensus_stats::{Fit, Verdict};
 
 use super::reader::Reader;
 use crate::steps::PASSAGES_PER_STEP;
 use crate::{
-    DictionaryCheck, DictionarySettings, Error, FeatureReading, FeatureResults, Input, Reading, ReadingResult,
+    DictionaryCheck, DictionarySettings, Error, FeatureReading, FeatureResults, Input, ReadingResult,
+    Reference,
 };
 
 const SAMPLED: &str = "text sampled from the model";
@@ -17,25 +17,20 @@ impl Reader<'_> {
     /// Fills in the check and the warnings.
     pub(super) fn check(
         &self,
-        passages: &[(usize, Passage)],
-        readings: &[Reading],
         settings: &DictionarySettings,
         results: &mut FeatureResults,
     ) -> Result<(), Error> {
         let layers: Vec<usize> = self.dictionaries.iter().map(|card| card.layer).collect();
         let mut fits: BTreeMap<_, Fit> = BTreeMap::new();
-        self.each(passages, readings, &layers, |place, _, readout| {
-            fits.entry(place).or_default().merge(&readout.fit)
+        self.each_document(&layers, false, |place, document, readout| {
+            if document.passage().is_some() {
+                fits.entry(place).or_default().merge(&readout.fit)
+            }
         })?;
 
         let tokens = fits.values().map(|fit| fit.tokens).max().unwrap_or(0);
-        let mut references = self.study.references.clone();
-        if references.is_empty() {
-            references.push((
-                SAMPLED.into(),
-                self.source.reference_text(tokens).map_err(|error| self.study.blame(error, |_| None))?,
-            ));
-        }
+        let tokens = tokens.min(settings.reference_tokens.unwrap_or(usize::MAX));
+        let references = self.references(settings, tokens)?;
         let by_reference: Vec<Vec<Fit>> = references
             .iter()
             .map(|(_, texts)| self.reference(texts, &layers, tokens))
@@ -74,6 +69,29 @@ impl Reader<'_> {
             );
         }
         Ok(())
+    }
+
+    /// Each reference's name and texts.
+    fn references(
+        &self,
+        settings: &DictionarySettings,
+        tokens: usize,
+    ) -> Result<Vec<(String, Vec<String>)>, Error> {
+        let sample = |name: String, language| {
+            let texts = self.source.reference_text(language, tokens);
+            texts.map(|texts| (name, texts)).map_err(|error| self.study.blame(error, |_| None))
+        };
+        let mut files = self.study.references.iter().cloned();
+        let named = settings.references.iter().filter_map(|reference| match reference {
+            Reference::File(_) => files.next().map(Ok),
+            Reference::Sampled { sampled } => {
+                Some(sample(format!("{sampled:?} sampled from the model"), *sampled))
+            }
+        });
+        match named.collect::<Result<Vec<_>, _>>()? {
+            none if none.is_empty() => Ok(vec![sample(SAMPLED.into(), self.study.language)?]),
+            named => Ok(named),
+        }
     }
 
     /// Each layer's fit on a reference's first lines, until they hold as many tokens as the study's text.
@@ -131,6 +149,7 @@ pub(super) fn admit(gate: &ReadingResult, check: &[DictionaryCheck], exploratory
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Reading;
 
     #[test]
     fn the_end_of_the_first_run_and_the_deepest_pass_are_kept() {

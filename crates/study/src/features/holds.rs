@@ -12,9 +12,6 @@ use super::table::Table;
 use crate::pairs::Pairs;
 use crate::{Error, FeatureResult, Follows, Reversal, Study, Subset, Translation};
 
-/// The pairings with the most pairs are reported, up to those of eight authors.
-const MAX_PAIRINGS: usize = 28;
-
 pub(super) struct Trials<'a> {
     study: &'a Study,
     beat_share: f64,
@@ -117,6 +114,8 @@ impl<'a> Trials<'a> {
             reversal: self.reversal(table.place, feature, contrast)?,
             contrast,
             candidate,
+            followed_anyway: false,
+            counterparts: Vec::new(),
         })
     }
 
@@ -203,19 +202,10 @@ fn two_sided((estimate, p): (Estimate, f64)) -> Estimate {
 }
 
 fn pairings(study: &Study, pairs: &Pairs, design: &Design) -> Vec<Slice> {
-    let (members, passages) = (pairs.members(), study.corpus.passages());
-    let pairing = |pair: &[usize; 2]| {
-        let (a, b) = (passages[pair[0]].author.as_ref()?, passages[pair[1]].author.as_ref()?);
-        Some([a.min(b), a.max(b)])
+    let slice = |(pairing, inside): (crate::Pairing, Vec<bool>)| Slice {
+        name: pairing.name,
+        design: design.within(|index| inside[index]).ok(),
+        members: pairs.members(),
     };
-    let mut counts = BTreeMap::new();
-    members.iter().filter_map(pairing).for_each(|pairing| *counts.entry(pairing).or_insert(0) += 1);
-    let mut commonest: Vec<_> = counts.into_iter().collect();
-    commonest.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    let slice = |([a, b], _): ([&String; 2], usize)| Slice {
-        name: format!("{a} and {b}"),
-        design: design.within(|index| pairing(&members[index]) == Some([a, b])).ok(),
-        members: members.clone(),
-    };
-    commonest.into_iter().take(MAX_PAIRINGS).map(slice).collect()
+    study.pairings_among(pairs).into_iter().map(slice).collect()
 }

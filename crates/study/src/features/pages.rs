@@ -1,22 +1,26 @@
 //! A feature's top lines, token by token.
 
-use std::ops::Range;
-
 use serde::Serialize;
 
-use crate::FeatureReadout;
+use super::reader::{Document, Reader, spread};
+use crate::{Error, FeatureReadout, FeatureResult, FeatureTable, Input, Reading};
+
+/// A longer line is shown this many pieces either side of its peak.
+const PIECES_AROUND: usize = 90;
 
 /// The lines on which one feature is strongest.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct FeaturePage {
     /// The feature's number.
     pub feature: u32,
     /// Its lines, strongest first.
     pub lines: Vec<Highlight>,
+    /// The block at which the lens's words were read, if they were.
+    pub lens_layer: Option<usize>,
 }
 
 /// A line, in pieces with the feature's value on each.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Highlight {
     /// Where it comes from.
     pub label: String,
@@ -24,56 +28,117 @@ pub struct Highlight {
     pub value: f32,
     /// Whole characters: tokens that share one are one piece, at the largest of their values.
     pub pieces: Vec<(String, f32)>,
+    /// What the model had read where the feature peaks: the text so far, or a chat's message.
+    #[serde(skip)]
+    pub prompt: String,
+    /// The lens's likeliest words there.
+    pub lens_words: Vec<String>,
 }
 
-impl FeatureReadout {
-    /// The bytes of each line of the text that has tokens, and which tokens those are.
-    pub(crate) fn lines(&self) -> Vec<(usize, Range<usize>, Range<usize>)> {
-        let (mut lines, mut start) = (Vec::new(), 0);
-        for (number, line) in self.text.split_inclusive('\n').enumerate() {
-            let bytes = start..start + line.len();
-            let [first, end] =
-                [bytes.start, bytes.end].map(|byte| self.spans.partition_point(|span| span.start < byte));
-            start = bytes.end;
-            lines.extend((first < end).then_some((number, bytes, first..end)));
-        }
-        lines
-    }
+/// A document, a line in it, and the feature's value there.
+type Spot = (Document, usize, f32);
 
-    /// Some bytes of the text, with a feature's values.
-    pub fn pieces(&self, feature: u32, bytes: Range<usize>) -> Vec<(String, f32)> {
-        let (mut pieces, mut done) = (Vec::<(String, f32)>::new(), bytes.start);
-        let text = |range: Range<usize>| self.text.get(range).unwrap_or_default().to_owned();
-        for (token, span) in self.spans.iter().enumerate().filter(|(_, span)| bytes.contains(&span.start)) {
-            let (value, end) = (self.features.get(token, feature), span.end.min(bytes.end));
-            match pieces.last_mut() {
-                Some(last) if span.start < done => {
-                    *last = (last.0.clone() + &text(done..end.max(done)), last.1.max(value))
-                }
-                _ => pieces.extend([(text(done..span.start), 0.0), (text(span.start..end), value)]),
-            }
-            done = done.max(end);
-        }
-        pieces.push((text(done..bytes.end), 0.0));
-        pieces.retain(|(text, _)| !text.is_empty());
-        pieces
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn tokens_that_share_a_character_are_one_piece() {
-        let features = [1.0, 3.0, 2.0, 4.0].map(|value| [(7, value)]).into_iter().collect();
-        let readout = FeatureReadout {
-            text: "a青苗\nbc".into(),
-            spans: vec![1..4, 1..7, 4..7, 9..10],
-            features,
-            ..Default::default()
+impl Reader<'_> {
+    /// A page for each feature. In the plain reading its lines come from the whole works, where those were read.
+    pub(super) fn pages(
+        &self,
+        tables: &[FeatureTable],
+        features: &[&FeatureResult],
+        count: usize,
+    ) -> Result<Vec<FeaturePage>, Error> {
+        let strongest = |result: &&FeatureResult| {
+            let table =
+                tables.iter().find(|table| (table.reading, table.layer) == (result.reading, result.layer));
+            table.map(|table| table.strongest(result.candidate.feature, count)).unwrap_or_default()
         };
-        assert_eq!(readout.lines(), [(0, 0..8, 0..3), (1, 8..10, 3..4)]);
-        assert_eq!(readout.pieces(7, 0..8), [("a".into(), 0.0), ("青苗".into(), 3.0), ("\n".into(), 0.0)]);
+        let spots: Vec<Vec<Spot>> = features.iter().map(strongest).collect();
+        let blank = |(result, spots): (&&FeatureResult, &Vec<Spot>)| FeaturePage {
+            feature: result.candidate.feature,
+            lines: vec![Highlight::default(); spots.len()],
+            lens_layer: None,
+        };
+        let mut pages: Vec<FeaturePage> = features.iter().zip(&spots).map(blank).collect();
+
+        // The cache has every token of the plain reading already.
+        let plain: Vec<_> =
+            features.iter().map(|f| (f.reading, f.layer)).filter(|place| place.0 == Reading::Plain).collect();
+        self.each_document(&spread(&plain).1, true, |place, document, readout| {
+            for ((result, spots), page) in features.iter().zip(&spots).zip(&mut pages) {
+                for (spot, line) in spots.iter().zip(&mut page.lines) {
+                    if (result.reading, result.layer) == place && spot.0 == document {
+                        *line = self.highlight(Reading::Plain, page.feature, spot, &readout);
+                    }
+                }
+            }
+        })?;
+        for ((result, spots), page) in features.iter().zip(&spots).zip(&mut pages) {
+            if result.reading != Reading::Plain {
+                let inputs: Vec<_> = spots.iter().map(|spot| self.input(result.reading, spot.0)).collect();
+                let readouts =
+                    self.step(&inputs, &[result.layer], true, |input| spots.get(input)?.0.passage())?;
+                let lines = spots.iter().zip(&readouts[0]);
+                page.lines = lines
+                    .map(|(spot, readout)| self.highlight(result.reading, page.feature, spot, readout))
+                    .collect();
+            }
+        }
+        Ok(pages)
+    }
+
+    fn highlight(
+        &self,
+        reading: Reading,
+        feature: u32,
+        &(document, line, value): &Spot,
+        readout: &FeatureReadout,
+    ) -> Highlight {
+        let its_line =
+            readout.lines().into_iter().find(|(number, ..)| reading == Reading::Plain && *number == line);
+        let bytes = its_line.map_or(0..readout.text.len(), |(_, bytes, _)| bytes);
+        let mut pieces = readout.pieces(feature, bytes.clone());
+        let peak = (0..pieces.len()).rev().max_by(|&a, &b| pieces[a].1.total_cmp(&pieces[b].1)).unwrap_or(0);
+        let prompt = match self.input(reading, document) {
+            Input::Chat { message, .. } => message,
+            Input::Embedding { text } => text.to_owned(),
+            Input::Plain { context, .. } => {
+                let so_far = pieces.iter().take(peak + 1).map(|(text, _)| text.as_str());
+                [context, &readout.text[..bytes.start]].into_iter().chain(so_far).collect()
+            }
+        };
+        if reading == Reading::Plain {
+            for cut in [peak + PIECES_AROUND..pieces.len(), 0..peak.saturating_sub(PIECES_AROUND)] {
+                if cut.len() > 1 {
+                    pieces.splice(cut, [("…".to_owned(), 0.0)]);
+                }
+            }
+        }
+        let facts = match document {
+            Document::Passage(at) => {
+                let passage = &self.study.corpus.passages()[at];
+                [Some(&passage.id), passage.author.as_ref(), Some(&passage.question), passage.stance.as_ref()]
+            }
+            Document::Work(at) => {
+                let work = &self.study.corpus.works()[at];
+                [Some(&work.id), work.author.as_ref(), work.title.as_ref(), work.genre.as_ref()]
+            }
+        };
+        let label = facts.into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(" · ");
+        Highlight { label, value, pieces, prompt, lens_words: Vec::new() }
+    }
+}
+
+impl FeatureTable {
+    fn strongest(&self, feature: u32, count: usize) -> Vec<Spot> {
+        let (lines, document): (_, fn(usize) -> Document) = match self.work_lines.places.is_empty() {
+            true => (&self.lines, Document::Passage),
+            false => (&self.work_lines, Document::Work),
+        };
+        let spot =
+            |(row, &[at, line]): (usize, &[usize; 2])| (document(at), line, lines.features.get(row, feature));
+        let mut spots: Vec<Spot> =
+            lines.places.iter().enumerate().map(spot).filter(|spot| spot.2 > 0.0).collect();
+        spots.sort_by(|a, b| b.2.total_cmp(&a.2));
+        spots.truncate(count);
+        spots
     }
 }

@@ -1,5 +1,8 @@
 //! Reads features in cached steps. The cache holds each token's, sparsely.
 
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
 use dissensus_corpus::Passage;
 use dissensus_stats::{SparseColumns, SparseRows};
 use dissensus_store::Cache;
@@ -13,6 +16,24 @@ pub(super) struct Reader<'a> {
     pub model: &'a ModelCard,
     pub dictionaries: &'a [DictionaryCard],
     pub cache: &'a Cache,
+    /// Those in which each passage is read.
+    pub readings: Vec<Reading>,
+    /// Whether the plain reading goes on to every line of the works.
+    pub whole_works: bool,
+    pub progress: &'a RefCell<dyn FnMut(&str, usize, usize) + 'a>,
+}
+
+/// An index into the corpus's passages or works.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Document {
+    Passage(usize),
+    Work(usize),
+}
+
+impl Document {
+    pub(super) fn passage(self) -> Option<usize> {
+        if let Self::Passage(at) = self { Some(at) } else { None }
+    }
 }
 
 /// A reading and a block.
@@ -52,35 +73,53 @@ impl Reader<'_> {
         Ok(by_layer)
     }
 
-    /// Visits each reading and layer of each of `passages`, which stand with their indices in the corpus.
-    pub(super) fn each(
+    /// What the model is given for one reading of a document.
+    pub(super) fn input(&self, reading: Reading, document: Document) -> Input<'_> {
+        match document {
+            Document::Passage(at) => self.study.prompts.input(reading, &self.study.corpus.passages()[at]),
+            Document::Work(at) => Input::Plain { context: "", text: &self.study.corpus.works()[at].text },
+        }
+    }
+
+    /// Visits each reading of each passage at `layers`, and the works that they cite if those are read.
+    /// With `uncited`, the other works too.
+    pub(super) fn each_document(
         &self,
-        passages: &[(usize, Passage)],
-        readings: &[Reading],
         layers: &[usize],
-        mut visit: impl FnMut(Place, usize, FeatureReadout),
+        uncited: bool,
+        mut visit: impl FnMut(Place, Document, FeatureReadout),
     ) -> Result<(), Error> {
-        for step in passages.chunks(PASSAGES_PER_STEP) {
-            let cases: Vec<_> = step
+        let (passages, works) = (self.study.corpus.passages(), self.study.corpus.works());
+        let mut unread: BTreeMap<&String, usize> =
+            works.iter().enumerate().filter(|_| self.whole_works).map(|(at, work)| (&work.id, at)).collect();
+        let mut steps: Vec<Vec<(Reading, Document)>> = Vec::new();
+        for step in self.study.reading_order().chunks(PASSAGES_PER_STEP) {
+            let own = step
                 .iter()
-                .flat_map(|(index, passage)| readings.iter().map(move |&reading| (*index, passage, reading)))
-                .collect();
-            let inputs: Vec<Input<'_>> = cases
-                .iter()
-                .map(|&(_, passage, reading)| self.study.prompts.input(reading, passage))
-                .collect();
-            let by_layer = self.step(&inputs, layers, false, |input| cases.get(input).map(|case| case.0))?;
+                .flat_map(|&at| self.readings.iter().map(move |&reading| (reading, Document::Passage(at))));
+            // A work goes with its passages, which it begins like, so that it is computed once.
+            let cited = step.iter().filter_map(|&at| unread.remove(passages[at].work.as_ref()?));
+            steps.push(own.chain(cited.map(|at| (Reading::Plain, Document::Work(at)))).collect());
+        }
+        let others: Vec<_> =
+            unread.into_values().filter(|_| uncited).map(|at| (Reading::Plain, Document::Work(at))).collect();
+        steps.extend(others.chunks(PASSAGES_PER_STEP).map(<[_]>::to_vec));
+
+        for (done, step) in steps.iter().enumerate().filter(|_| !layers.is_empty()) {
+            self.progress.borrow_mut()("Reading features", done, steps.len());
+            let inputs: Vec<Input<'_>> =
+                step.iter().map(|&(reading, document)| self.input(reading, document)).collect();
+            let by_layer = self.step(&inputs, layers, false, |input| step.get(input)?.1.passage())?;
             for (&layer, readouts) in layers.iter().zip(by_layer) {
-                cases
-                    .iter()
+                step.iter()
                     .zip(readouts)
-                    .for_each(|(&(passage, _, reading), readout)| visit((reading, layer), passage, readout));
+                    .for_each(|(&(reading, document), readout)| visit((reading, layer), document, readout));
             }
         }
         Ok(())
     }
 
-    /// For each place, the mean features of `passages`, in their rows of the corpus. The other rows are empty.
+    /// For each place, the mean features of `passages`, which stand with their rows in the corpus. The other rows are empty.
     pub(super) fn pooled(
         &self,
         passages: &[(usize, Passage)],
@@ -88,18 +127,31 @@ impl Reader<'_> {
     ) -> Result<Vec<SparseColumns>, Error> {
         let mut rows = vec![vec![Vec::new(); self.study.corpus.passages().len()]; places.len()];
         let (readings, layers) = spread(places);
-        self.each(passages, &readings, &layers, |place, passage, readout| {
-            if let Some(at) = places.iter().position(|&wanted| wanted == place) {
-                rows[at][passage] = readout.features.mean(0..readout.features.rows());
+        for (done, step) in passages.chunks(PASSAGES_PER_STEP).enumerate() {
+            self.progress.borrow_mut()("Reading the rewordings", done * PASSAGES_PER_STEP, passages.len());
+            let cases: Vec<_> = step
+                .iter()
+                .flat_map(|passage| readings.iter().map(move |&reading| (reading, passage)))
+                .collect();
+            let inputs: Vec<_> = cases
+                .iter()
+                .map(|(reading, (_, passage))| self.study.prompts.input(*reading, passage))
+                .collect();
+            let by_layer = self.step(&inputs, &layers, false, |input| Some(cases.get(input)?.1.0))?;
+            for (&layer, readouts) in layers.iter().zip(by_layer) {
+                for (&(reading, &(row, _)), readout) in cases.iter().zip(readouts) {
+                    if let Some(at) = places.iter().position(|&wanted| wanted == (reading, layer)) {
+                        rows[at][row] = readout.features.mean(0..readout.features.rows());
+                    }
+                }
             }
-        })?;
+        }
         Ok(rows.into_iter().map(|rows| rows.into_iter().collect::<SparseRows>().to_columns()).collect())
     }
 }
 
 /// The readings and the layers that occur among some places.
 pub(super) fn spread(places: &[Place]) -> (Vec<Reading>, Vec<usize>) {
-    let (readings, layers): (std::collections::BTreeSet<_>, std::collections::BTreeSet<_>) =
-        places.iter().copied().unzip();
+    let (readings, layers): (BTreeSet<_>, BTreeSet<_>) = places.iter().copied().unzip();
     (readings.into_iter().collect(), layers.into_iter().collect())
 }

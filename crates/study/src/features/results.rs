@@ -1,9 +1,9 @@
 //! What the stages on features add to the results.
 
-use dissensus_stats::{Candidate, Estimate, SparseRows, Verdict};
+use dissensus_stats::{Candidate, Estimate, SparseColumns, SparseRows, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::{DictionaryCard, FeaturePage, Reading};
+use crate::{Counterpart, DictionaryCard, FeaturePage, Reading};
 
 /// The dictionary check and all that follows it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -110,6 +110,12 @@ pub struct FeatureResult {
     pub translation: Translation,
     /// The reversed-question test.
     pub reversal: Reversal,
+    /// Whether an exploratory study in which no feature survived takes this one up all the same.
+    #[serde(default)]
+    pub followed_anyway: bool,
+    /// If it is followed, its counterpart in each replication.
+    #[serde(default)]
+    pub counterparts: Vec<Counterpart>,
 }
 
 /// A feature's index on some of the held-out pairs, uncorrected.
@@ -165,7 +171,7 @@ pub enum Follows {
 pub struct FeatureFindings {
     /// The features of each block and reading that was searched.
     pub tables: Vec<FeatureTable>,
-    /// A page for each feature that survived, in the order of the candidates.
+    /// A page for each feature that is followed, in the order of the candidates.
     pub pages: Vec<FeaturePage>,
 }
 
@@ -176,10 +182,53 @@ pub struct FeatureTable {
     pub reading: Reading,
     /// The block.
     pub layer: usize,
-    /// Each line's mean features. In a chat reading, a passage is one line.
-    pub lines: SparseRows,
-    /// Each line's passage, and its number in it from 0.
-    pub places: Vec<[usize; 2]>,
+    /// Each passage's mean features.
+    pub passages: SparseColumns,
+    /// The passages' lines. In a chat reading, a passage is one line.
+    pub lines: Lines,
+    /// In the plain reading of a study with works, the lines of them all.
+    pub work_lines: Lines,
     /// Every feature's stance index on the questions to choose on. The held-out ones stay unpublished.
     pub index: Vec<f64>,
+}
+
+/// The features of some lines of text.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Lines {
+    /// Each line's mean features.
+    pub features: SparseRows,
+    /// Each line's passage or work, and its number in that from 0.
+    pub places: Vec<[usize; 2]>,
+}
+
+impl FeatureResults {
+    /// The features that the later stages take up: those that survived, or that are followed although none did.
+    pub fn followed(&self) -> impl Iterator<Item = &FeatureResult> {
+        self.candidates.iter().filter(|result| result.is_followed())
+    }
+
+    /// A name for a feature that no other dictionary's has, such as `asked-22-1043-9f2c1a`.
+    pub fn label(&self, result: &FeatureResult) -> String {
+        let card = self.dictionaries.iter().find(|card| card.layer == result.layer);
+        let fingerprint = card.map_or("", |card| &card.fingerprint);
+        format!("{}-{}-{}-{fingerprint:.6}", result.reading, result.layer, result.candidate.feature)
+    }
+}
+
+impl FeatureResult {
+    /// Whether the later stages take it up.
+    pub fn is_followed(&self) -> bool {
+        self.candidate.survives || self.followed_anyway
+    }
+}
+
+impl FeatureFindings {
+    /// One feature's value in each passage.
+    pub(crate) fn values(&self, result: &FeatureResult) -> Vec<f64> {
+        let table =
+            self.tables.iter().find(|table| (table.reading, table.layer) == (result.reading, result.layer));
+        table
+            .map(|table| table.passages.dense(&[result.candidate.feature]).into_iter().collect())
+            .unwrap_or_default()
+    }
 }

@@ -1,6 +1,6 @@
 //! The `[dictionary]` part of a study file.
 
-use dissensus_corpus::Passage;
+use dissensus_corpus::{Language, Passage};
 use dissensus_stats::ScreenSettings;
 use serde::{Deserialize, Serialize};
 
@@ -19,13 +19,17 @@ pub struct DictionarySettings {
     /// Use the dictionaries even though they name another model.
     pub any_model: bool,
     /// Texts to check them on beside the study's. If none, text sampled from the model.
-    pub references: Vec<FileSource>,
+    pub references: Vec<Reference>,
+    /// The most tokens of each reference to check on. If absent, as many as the passages have.
+    pub reference_tokens: Option<usize>,
     /// The variance that a layer must explain.
     pub min_explained: f64,
     /// The share of the first reference's figure that it must reach.
     pub min_share_of_reference: f64,
     /// Carry on past a failed gate or dictionary check, and mark what follows as exploratory.
     pub exploratory: bool,
+    /// If an exploratory study has no feature that survives, it takes up this many of the best all the same.
+    pub followed_anyway: usize,
     /// The lines shown on a feature's page.
     pub top_lines: usize,
     /// The search.
@@ -34,13 +38,36 @@ pub struct DictionarySettings {
     pub train: TrainSettings,
 }
 
+/// A text to check dictionaries on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "expected a path, { url = \"…\", sha256 = \"…\" } or { sampled = \"en\" }"
+)]
+pub enum Reference {
+    /// A file of text.
+    File(FileSource),
+    /// The model's own prose.
+    Sampled {
+        /// Its language.
+        sampled: Language,
+    },
+}
+
+impl Reference {
+    pub(crate) fn file(&mut self) -> Option<&mut FileSource> {
+        if let Self::File(file) = self { Some(file) } else { None }
+    }
+}
+
 /// The text that a study trains its dictionaries on. With none named, it is sampled from the model.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TrainSettings {
     /// Files of text.
     pub text: Vec<FileSource>,
-    /// Use the passages that the study's sample left out.
+    /// Use the passages that the study's sample left out, and the works that no passage cites.
     pub unsampled: bool,
     /// The most tokens, the held-out ones included.
     pub tokens: usize,
@@ -60,9 +87,11 @@ impl Default for DictionarySettings {
             scale: None,
             any_model: false,
             references: Vec::new(),
+            reference_tokens: None,
             min_explained: 0.5,
             min_share_of_reference: 0.8,
             exploratory: false,
+            followed_anyway: 3,
             top_lines: 8,
             screen: ScreenSettings::default(),
             train: TrainSettings::default(),
@@ -93,6 +122,12 @@ impl DictionarySettings {
                 (0.0..=1.0).contains(&self.min_share_of_reference),
                 "must be from 0 to 1",
             ),
+            (
+                "dictionary.reference_tokens",
+                self.reference_tokens.is_none_or(|tokens| tokens >= 100),
+                "must be at least 100",
+            ),
+            ("dictionary.followed_anyway", self.followed_anyway <= 100, "must be at most 100"),
             ("dictionary.top_lines", (1..=100).contains(&self.top_lines), "must be from 1 to 100"),
             (
                 "dictionary.train.tokens",
@@ -122,7 +157,20 @@ impl Study {
     pub fn training_passages(&self) -> Vec<Passage> {
         let unsampled =
             self.settings.dictionary.as_ref().is_some_and(|dictionary| dictionary.train.unsampled);
-        self.unsampled.iter().filter(|_| unsampled).cloned().chain(self.pose(&self.training_texts)).collect()
+        let left_out =
+            unsampled.then(|| [self.unsampled.clone(), self.pose(&self.uncited_excerpts())].concat());
+        [left_out.unwrap_or_default(), self.pose(&self.training_texts)].concat()
+    }
+
+    /// The uncited works, cut to the passages' mean length so that their chat prompts are like the study's.
+    fn uncited_excerpts(&self) -> Vec<String> {
+        let passages = self.corpus.passages();
+        let characters: usize = passages.iter().map(|passage| passage.text.chars().count()).sum();
+        let length = (characters / passages.len().max(1)).max(1);
+        let excerpts = |text: &String| {
+            text.chars().collect::<Vec<_>>().chunks(length).map(String::from_iter).collect::<Vec<_>>()
+        };
+        self.uncited.iter().flat_map(excerpts).collect()
     }
 
     /// Gives each text one of the study's questions in turn, so that it can go through the chat readings.

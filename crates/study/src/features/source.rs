@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use dissensus_corpus::Language;
 use dissensus_stats::{Fit, SparseRows};
 use serde::{Deserialize, Serialize};
 
@@ -22,8 +23,8 @@ pub trait FeatureSource {
         every_token: bool,
     ) -> Result<Vec<Vec<FeatureReadout>>, SourceError>;
 
-    /// At least this many tokens of ordinary text, for a study that names no reference.
-    fn reference_text(&self, tokens: usize) -> Result<Vec<String>, SourceError>;
+    /// At least this many tokens of ordinary text, for a reference that is not a file.
+    fn reference_text(&self, language: Language, tokens: usize) -> Result<Vec<String>, SourceError>;
 }
 
 /// A dictionary's identity and size.

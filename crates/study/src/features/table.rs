@@ -1,14 +1,14 @@
 //! One block's features in one reading, pooled by passage and by line, and what is done with them whole.
 
+use std::collections::BTreeMap;
+
 use dissensus_stats::{Design, SparseColumns, SparseRows};
 use ndarray::{Array2, s};
 
-use super::reader::{Place, Reader};
-use crate::{
-    CarriedPart, CarryOver, Error, FeaturePage, FeatureReadout, FeatureTable, Highlight, Reading, Study,
-};
+use super::reader::{Document, Place, Reader, spread};
+use crate::{CarriedPart, CarryOver, Error, FeatureReadout, FeatureTable, Lines, Reading, Study};
 
-/// One passage's share of a table.
+/// One passage's or work's share of a table.
 #[derive(Clone, Default)]
 pub(super) struct Row {
     features: Vec<(u32, f32)>,
@@ -21,6 +21,7 @@ pub(super) struct Row {
 pub(super) struct Table {
     pub place: Place,
     rows: Vec<Row>,
+    work_lines: Lines,
     by_passage: SparseRows,
     pub by_feature: SparseColumns,
 }
@@ -28,12 +29,9 @@ pub(super) struct Table {
 impl Row {
     pub(super) fn new(reading: Reading, readout: FeatureReadout) -> Self {
         let features = readout.features.mean(0..readout.features.rows());
+        let mean_of = |(number, _, tokens)| (number, readout.features.mean(tokens));
         let lines = match reading {
-            Reading::Plain => readout
-                .lines()
-                .into_iter()
-                .map(|(number, _, tokens)| (number, readout.features.mean(tokens)))
-                .collect(),
+            Reading::Plain => readout.lines().into_iter().map(mean_of).collect(),
             _ => vec![(0, features.clone())],
         };
         Self {
@@ -46,26 +44,52 @@ impl Row {
 }
 
 impl Table {
-    pub(super) fn new(place: Place, mut rows: Vec<Row>) -> Self {
+    /// `rows` has each passage's, and `works` each work's if those were read.
+    pub(super) fn new(place: Place, [mut rows, works]: [Vec<Row>; 2]) -> Self {
         let by_passage: SparseRows = rows.iter_mut().map(|row| std::mem::take(&mut row.features)).collect();
-        Self { place, rows, by_feature: by_passage.to_columns(), by_passage }
+        Self { place, rows, work_lines: lines(&works), by_feature: by_passage.to_columns(), by_passage }
     }
 
     pub(super) fn to_findings(&self, index: Vec<f64>) -> FeatureTable {
-        let lines = || {
-            self.rows
-                .iter()
-                .enumerate()
-                .flat_map(|(passage, row)| row.lines.iter().map(move |line| (passage, line)))
-        };
-        let places = lines().map(|(passage, line)| [passage, line.0]).collect();
         FeatureTable {
             reading: self.place.0,
             layer: self.place.1,
-            lines: lines().map(|(_, line)| line.1.clone()).collect(),
-            places,
+            passages: self.by_feature.clone(),
+            lines: lines(&self.rows),
+            work_lines: self.work_lines.clone(),
             index,
         }
+    }
+}
+
+impl Reader<'_> {
+    /// A table for each place.
+    pub(super) fn tables(&self, places: &[Place]) -> Result<Vec<Table>, Error> {
+        let counts = [self.study.corpus.passages().len(), self.study.corpus.works().len()];
+        let mut rows: BTreeMap<Place, [Vec<Row>; 2]> =
+            places.iter().map(|&place| (place, counts.map(|count| vec![Row::default(); count]))).collect();
+        let plain: Vec<Place> = places.iter().copied().filter(|place| place.0 == Reading::Plain).collect();
+        let (plain, all) = (spread(&plain).1, spread(places).1);
+        let chat_only: Vec<usize> = all.into_iter().filter(|layer| !plain.contains(layer)).collect();
+        for (layers, uncited) in [(plain, true), (chat_only, false)] {
+            self.each_document(&layers, uncited, |place, document, readout| {
+                match (rows.get_mut(&place), document) {
+                    (Some([rows, _]), Document::Passage(at)) | (Some([_, rows]), Document::Work(at)) => {
+                        rows[at] = Row::new(place.0, readout)
+                    }
+                    (None, _) => {}
+                }
+            })?;
+        }
+        Ok(rows.into_iter().map(|(place, rows)| Table::new(place, rows)).collect())
+    }
+}
+
+fn lines(rows: &[Row]) -> Lines {
+    let lines = || rows.iter().enumerate().flat_map(|(at, row)| row.lines.iter().map(move |line| (at, line)));
+    Lines {
+        features: lines().map(|(_, line)| line.1.iter().copied()).collect(),
+        places: lines().map(|(at, line)| [at, line.0]).collect(),
     }
 }
 
@@ -99,43 +123,4 @@ pub(super) fn carry_over(study: &Study, design: &Design, tables: &[Table]) -> Re
         .zip(design.compare(gaps.view())?)
         .map(|(((reading, layer), part), estimate)| CarryOver { reading, layer, part, estimate });
     Ok(rows.collect())
-}
-
-impl Reader<'_> {
-    /// A feature's strongest lines, read again at every token.
-    pub(super) fn page(
-        &self,
-        table: &FeatureTable,
-        feature: u32,
-        count: usize,
-    ) -> Result<FeaturePage, Error> {
-        let values = (0..table.lines.rows()).map(|line| (table.places[line], table.lines.get(line, feature)));
-        let mut top: Vec<([usize; 2], f32)> = values.filter(|(_, value)| *value > 0.0).collect();
-        top.sort_by(|a, b| b.1.total_cmp(&a.1));
-        top.truncate(count);
-
-        let passages = self.study.corpus.passages();
-        let inputs: Vec<_> = top
-            .iter()
-            .map(|([passage, _], _)| self.study.prompts.input(table.reading, &passages[*passage]))
-            .collect();
-        let readouts = self
-            .step(&inputs, &[table.layer], true, |input| top.get(input).map(|(place, _)| place[0]))?
-            .remove(0);
-        let highlight = |(&([passage, line], value), readout): (&([usize; 2], f32), FeatureReadout)| {
-            let its_line = readout
-                .lines()
-                .into_iter()
-                .find(|(number, ..)| table.reading == Reading::Plain && *number == line);
-            let p = &passages[passage];
-            let label = [Some(&p.id), p.author.as_ref(), Some(&p.question), p.stance.as_ref()]
-                .into_iter()
-                .flatten()
-                .map(String::as_str);
-            let pieces =
-                readout.pieces(feature, its_line.map_or(0..readout.text.len(), |(_, bytes, _)| bytes));
-            Highlight { label: label.collect::<Vec<_>>().join(" · "), value, pieces }
-        };
-        Ok(FeaturePage { feature, lines: top.iter().zip(readouts).map(highlight).collect() })
-    }
 }

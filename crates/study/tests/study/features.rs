@@ -14,19 +14,19 @@ use crate::stand_in::{Planted, text_of, vector};
 use crate::{VOICES, passages, run_afresh, study};
 
 /// Follows the passage's position, in any wording.
-const POSITION: u32 = 0;
+pub(crate) const POSITION: u32 = 0;
 /// Follows the answer, and so flips with the question.
-const ANSWER: u32 = 1;
+pub(crate) const ANSWER: u32 = 1;
 /// Follows the position, but not in a restyled passage.
-const IDIOM: u32 = 2;
+pub(crate) const IDIOM: u32 = 2;
 /// Separates two authors perfectly.
-const AUTHOR: u32 = 3;
+pub(crate) const AUTHOR: u32 = 3;
 const GENRE: u32 = 4;
 const SUBJECT: u32 = 5;
 const FEATURES: usize = 300;
 
 /// Blocks 0, 1 and 3 reconstruct well. Only block 3 has features of stance.
-struct PlantedFeatures(Vec<Passage>);
+pub(crate) struct PlantedFeatures(pub Vec<Passage>);
 
 impl PlantedFeatures {
     fn readout(&self, text: &str, layer: usize) -> FeatureReadout {
@@ -87,7 +87,11 @@ impl FeatureSource for PlantedFeatures {
             .collect())
     }
 
-    fn reference_text(&self, tokens: usize) -> Result<Vec<String>, SourceError> {
+    fn reference_text(
+        &self,
+        _: dissensus_corpus::Language,
+        tokens: usize,
+    ) -> Result<Vec<String>, SourceError> {
         Ok((0..2 * tokens).map(|n| format!("reference {n}")).collect())
     }
 }
@@ -106,7 +110,7 @@ fn find(dictionary: DictionarySettings, seed: u64, cache: &Cache) -> (Findings, 
     };
     let study = study(passages.clone(), settings);
     let mut findings = run_afresh(&study, &Planted::new(&passages));
-    study.find_features(&mut findings, &PlantedFeatures(passages), cache, |_| {}).unwrap();
+    study.find_features(&mut findings, &PlantedFeatures(passages), cache, |_, _, _| {}).unwrap();
     let results = findings.results.features.clone().unwrap();
     (findings, results)
 }

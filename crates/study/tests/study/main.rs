@@ -2,7 +2,9 @@
 #![allow(clippy::unwrap_used, reason = "test helpers")]
 
 mod features;
+mod lens;
 mod real_data;
+mod rivals;
 mod runs;
 mod settings;
 mod stand_in;

@@ -1,0 +1,67 @@
+use anyhow::Result;
+use dissensus::lens::{Fit, Lens};
+use dissensus::store::Cache;
+
+use super::{Blocks, Input, Outcome, Output};
+use crate::options::refuse_to_overwrite;
+use crate::progress::LensFit;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    output: Output,
+    /// The blocks to fit, as in 20-28; the work grows with the depth from the shallowest [default: all before the target]
+    #[arg(long)]
+    layers: Option<Blocks>,
+    /// The block whose output is differentiated [default: the last]
+    #[arg(long, value_name = "BLOCK")]
+    target: Option<usize>,
+    /// The positions left out at the start of each prompt
+    #[arg(long, value_name = "N", default_value_t = Fit::default().skip)]
+    skip: usize,
+    /// Cut prompts to this length
+    #[arg(long, value_name = "N", default_value_t = Fit::default().max_tokens)]
+    max_tokens: usize,
+    /// Stop once the worst matrix's relative standard error is under this; 0 uses every prompt
+    #[arg(long, default_value_t = Fit::default().tolerance)]
+    tolerance: f64,
+    /// Do not stop before this many prompts
+    #[arg(long, value_name = "N", default_value_t = Fit::default().min_prompts)]
+    min_prompts: usize,
+    /// Stop at this many prompts
+    #[arg(long, value_name = "N", default_value_t = Fit::default().max_prompts)]
+    max_prompts: usize,
+}
+
+pub(super) fn run(args: Args) -> Result<Outcome> {
+    let Args { input, output, layers, target, skip, max_tokens, tolerance, min_prompts, max_prompts } = args;
+    let layers = layers.map(|blocks| blocks.0);
+    let fit = Fit { layers, target, skip, max_tokens, tolerance, min_prompts, max_prompts };
+    Lens::check_destination(&output.out, output.store)?;
+    let (model, prompts) = input.open()?;
+    refuse_to_overwrite(&output.out, model.files().iter().chain([&input.prompts]))?;
+
+    let (mut meter, mut too_short) = (LensFit::default(), 0);
+    let fitted = fit.run(&model, prompts.ids(), Some(&Cache::standard()?), |progress| {
+        too_short = progress.too_short;
+        meter.set(progress);
+    });
+    let lens = fitted.map_err(|error| prompts.locate(error.into()))?;
+    drop(meter);
+
+    let mut outcome = output.save(&lens)?;
+    let unused = prompts.ids().len() - too_short - lens.card().prompts.unwrap_or(0);
+    (outcome.json["too_short"], outcome.json["unused"]) = (too_short.into(), unused.into());
+    if unused > 0 {
+        outcome
+            .lines
+            .push(format!("It stopped at --tolerance or --max-prompts, with {unused} prompts unused."));
+    } else if lens.card().roughness().is_none_or(|roughness| roughness >= tolerance) && tolerance > 0.0 {
+        outcome.lines.push(format!(
+            "The prompts ran out before the roughness fell to {tolerance}; more would smooth it."
+        ));
+    }
+    Ok(outcome)
+}

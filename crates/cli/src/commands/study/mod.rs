@@ -1,0 +1,162 @@
+//! `dissensus study`: the settings from a file and flags, the study and its replications, and the reports.
+
+mod stages;
+mod summary;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use dissensus::model::HubOptions;
+use dissensus::study::{Findings, Reading, Settings, Study};
+use dissensus::{Forecast, report};
+use serde_json::json;
+
+use super::Outcome;
+use crate::options::{ComputeOptions, CorpusOptions, DownloadOptions, refuse_to_overwrite};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    corpus: CorpusOptions,
+    /// The folder for report.html, results.json, the tables and the figures
+    #[arg(long, value_name = "DIR", required_unless_present = "dry_run")]
+    out: Option<PathBuf>,
+    /// A Hub id or a folder [default: the study's, or HuggingFaceTB/SmolLM2-360M-Instruct]
+    #[arg(long)]
+    model: Option<String>,
+    /// Any of plain, asked, claim and forced [default: the study's, or all]
+    #[arg(long, value_delimiter = ',')]
+    readings: Option<Vec<Reading>>,
+    /// The blocks to compare, beside block 0 [default: the study's, or all]
+    #[arg(long, value_delimiter = ',')]
+    layers: Option<Vec<usize>>,
+    /// Go on to features with these dictionaries: a path or hf://owner/repo/path, where {layer} stands for a block
+    #[arg(long, value_name = "DICT", conflicts_with = "train")]
+    dict: Option<String>,
+    /// Go on to features with dictionaries trained for the study
+    #[arg(long)]
+    train: bool,
+    /// Read the passages through this lens too: a path or hf://owner/repo/path
+    #[arg(long, conflicts_with = "fit_lens")]
+    lens: Option<String>,
+    /// Read them through a lens fitted for the study
+    #[arg(long)]
+    fit_lens: bool,
+    /// End at the dense gate, even if the study names dictionaries or a lens
+    #[arg(long, conflicts_with_all = ["dict", "train", "lens", "fit_lens"])]
+    gate_only: bool,
+    /// Check access to every repository, print the downloads, the memory and the work, and stop
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    download: DownloadOptions,
+    #[command(flatten)]
+    compute: ComputeOptions,
+}
+
+pub(crate) fn run(args: Args) -> Result<Outcome> {
+    // Whatever can be refused is refused before the download.
+    let settings = args.settings()?;
+    let others = (0..settings.replications.len()).filter_map(|index| settings.replication(index));
+    let studies: Vec<Study> = [settings.clone()]
+        .into_iter()
+        .chain(others)
+        .map(|settings| args.corpus.load(settings))
+        .collect::<Result<_>>()?;
+    let design = studies[0].check()?;
+    let Some(out) = args.out.as_ref().filter(|_| !args.dry_run) else { return args.forecast(&studies) };
+    ensure!(!out.is_file(), "{} is a file; --out takes a folder", out.display());
+    let folder_of = |run: usize| if run == 0 { out.clone() } else { out.join(format!("replication-{run}")) };
+    for (run, study) in studies.iter().enumerate() {
+        let (folder, files) = (folder_of(run), report::files(study.settings()));
+        for name in &files {
+            refuse_to_overwrite(
+                &folder.join(name),
+                studies.iter().flat_map(Study::inputs).map(|input| &input.path),
+            )?;
+        }
+        report::check_folder(&folder, &files)?;
+    }
+    eprintln!(
+        "{} passages form {} pairs that agree and {} that disagree",
+        design.passages, design.same, design.different
+    );
+
+    let is_first = !out.join("report.html").exists();
+    let mut findings = args.find(&studies[0], out)?;
+    for (run, (study, replication)) in (1..).zip(studies[1..].iter().zip(&settings.replications)) {
+        if is_first {
+            report::write(&findings, out)?;
+        }
+        let other = args
+            .find(study, &folder_of(run))
+            .with_context(|| format!("in the replication {:?}", replication.name))?;
+        report::write(&other, &folder_of(run))?;
+        studies[0].add_replication(&mut findings, &replication.name, &other)?;
+    }
+    let page = report::write(&findings, out)?;
+
+    let mut lines = summary::results(&findings.results);
+    lines.extend([String::new(), format!("Report: {}", page.display())]);
+    let mut json = json!(findings.results);
+    (json["claims"], json["report"]) = (json!(findings.results.claims()), page.to_string_lossy().into());
+    Ok(Outcome::new(lines, json))
+}
+
+impl Args {
+    /// The file's settings, overridden by the flags.
+    fn settings(&self) -> Result<Settings> {
+        let mut settings = self.corpus.settings()?;
+        if let Some(model) = self.model.clone().filter(|model| *model != settings.model) {
+            // The file's revision belongs to the file's model.
+            (settings.model, settings.revision) = (model, None);
+        }
+        settings.revision = self.download.revision.clone().or(settings.revision);
+        settings.readings = self.readings.clone().unwrap_or(settings.readings);
+        settings.layers = self.layers.clone().or(settings.layers);
+        if self.train || self.dict.is_some() {
+            settings.dictionary.get_or_insert_default().source = self.dict.clone();
+        }
+        if self.fit_lens || self.lens.is_some() {
+            settings.lens.get_or_insert_default().source = self.lens.clone();
+        }
+        if self.gate_only {
+            (settings.dictionary, settings.lens) = (None, None);
+            settings.replications.iter_mut().for_each(|other| (other.dictionary, other.lens) = (None, None));
+        }
+        Ok(settings)
+    }
+
+    fn download_for(&self, study: &Study) -> DownloadOptions {
+        DownloadOptions { revision: study.settings().revision.clone(), ..self.download }
+    }
+
+    /// The model is dropped on return, so that a replication's never shares the memory with it.
+    fn find(&self, study: &Study, folder: &Path) -> Result<Findings> {
+        let download = self.download_for(study);
+        let model = self.compute.open(&study.settings().model, &download)?;
+        stages::find(study, &model, &download.hub(), |findings| {
+            // An earlier report stays until this one is whole.
+            if !folder.join("report.html").exists() {
+                let page = report::write(findings, folder)?;
+                eprintln!("A first report, up to the dense gate, is at {}", page.display());
+            }
+            Ok(())
+        })
+    }
+
+    fn forecast(&self, studies: &[Study]) -> Result<Outcome> {
+        let (placement, mut runs) = (self.compute.placement()?, Vec::new());
+        for study in studies {
+            let hub: HubOptions = self.download_for(study).hub();
+            runs.push((study.settings().title.as_str(), Forecast::of(study, &hub, placement)?));
+        }
+        let json = json!({"runs": runs.iter().map(|(_, forecast)| forecast).collect::<Vec<_>>()});
+        let mut outcome = Outcome::new(summary::needs(&runs, placement), json);
+        let absent =
+            runs.iter().flat_map(|(_, run)| &run.downloads).find(|download| download.bytes.is_none());
+        outcome.failure =
+            absent.map(|download| anyhow::anyhow!("{} was not found; check its path", download.name));
+        Ok(outcome)
+    }
+}

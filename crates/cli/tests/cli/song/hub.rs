@@ -1,0 +1,54 @@
+//! A Hub on loopback that serves a folder. Google's repositories are gated.
+
+use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+pub(super) const TOKEN: &str = "accepted-the-terms";
+
+pub(super) struct Hub {
+    pub address: String,
+    fetched: Arc<Mutex<BTreeSet<String>>>,
+}
+
+impl Hub {
+    pub(super) fn serve(folder: PathBuf) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let hub =
+            Self { address: format!("http://{}", listener.local_addr().unwrap()), fetched: Arc::default() };
+        let fetched = hub.fetched.clone();
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+                let request: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+                let words: Vec<&str> = request[0].split(' ').collect();
+                let (repository, rest) = words[1][1..].split_once("/resolve/").unwrap_or_default();
+                let file = format!("{repository}/{}", rest.split_once('/').unwrap_or_default().1);
+                let is_allowed =
+                    !repository.starts_with("google/") || request.iter().any(|line| line.ends_with(TOKEN));
+                let (status, body) = match std::fs::read(folder.join(&file)) {
+                    _ if !is_allowed => (401, Vec::new()),
+                    Ok(body) => (200, body),
+                    Err(_) => (404, Vec::new()),
+                };
+                let (length, etag, commit) = (body.len(), dissensus::store::sha256(&body), "1".repeat(40));
+                let head = format!(
+                    "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\netag: \"{etag}\"\r\nx-repo-commit: {commit}\r\n\r\n"
+                );
+                stream.write_all(head.as_bytes()).unwrap();
+                if words[0] == "GET" && status == 200 {
+                    fetched.lock().unwrap().insert(file);
+                    stream.write_all(&body).unwrap();
+                }
+            }
+        });
+        hub
+    }
+
+    /// The files whose contents were sent.
+    pub(super) fn fetched(&self) -> BTreeSet<String> {
+        self.fetched.lock().unwrap().clone()
+    }
+}

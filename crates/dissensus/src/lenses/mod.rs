@@ -1,0 +1,9 @@
+//! The lens joined to words, to a page and to the study.
+
+mod page;
+mod source;
+mod words;
+
+pub use page::lens_page;
+pub use source::ModelLens;
+pub use words::tokens_for_word;

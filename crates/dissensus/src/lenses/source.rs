@@ -1,0 +1,198 @@
+//! A model and its lens as a study's source of words.
+
+use dissensus_lens::{Fit, FitProgress, Lens, Reader, Selection, Transport};
+use dissensus_model::{HubOptions, Model, common_prefix};
+use dissensus_store::{Cache, sha256_of_file};
+use dissensus_study::{Input, LeanColumn, Leanings, LensCard, LensSettings, LensSource, SourceError, Study};
+use dissensus_tensor::tch::Tensor;
+use dissensus_tensor::to_vec;
+use ndarray::{Array2, Array3, ArrayView2, s};
+
+use super::words::spellings;
+use crate::Error;
+use crate::windows::{chat_tokens, passage_windows};
+
+/// A study's own lens covers this many of the last blocks, unless it says otherwise.
+const BLOCKS_FITTED: usize = 6;
+const WORDS_SHOWN: usize = 5;
+
+/// Reads a study's passages through a lens.
+pub struct ModelLens<'a> {
+    model: &'a Model,
+    lens: Box<dyn Transport + 'a>,
+    card: LensCard,
+}
+
+impl<'a> ModelLens<'a> {
+    /// With a lens of your own, read at the layers that `card` names.
+    pub fn new(model: &'a Model, lens: Box<dyn Transport + 'a>, card: LensCard) -> Result<Self, Error> {
+        let source = Self { model, lens, card };
+        source.reader()?;
+        Ok(source)
+    }
+
+    /// Checks what can be checked of a study's `lens` settings before any long work.
+    pub fn check_settings(model: &Model, settings: &LensSettings) -> Result<(), Error> {
+        if settings.source.is_none() {
+            fit_for(model, settings)?.blocks_in(model)?;
+        }
+        Ok(())
+    }
+
+    /// Opens the lens that the study names, or fits one and caches it.
+    pub fn for_study(
+        model: &'a Model,
+        study: &Study,
+        hub: &HubOptions,
+        cache: &Cache,
+        progress: impl FnMut(FitProgress),
+    ) -> Result<Self, Error> {
+        let settings = study.settings().lens.clone().unwrap_or_default();
+        let (lens, name) = match &settings.source {
+            Some(source) if source.starts_with("hf://") => (Lens::open(source, hub)?, source.as_str()),
+            // A local path says nothing to a reader, and may say too much.
+            Some(source) => (Lens::open(source, hub)?, source.rsplit('/').next().unwrap_or_default()),
+            None => {
+                let fit = fit_for(model, &settings)?;
+                let prompts = pieces(model, &study.lens_texts(), &fit)?;
+                (fit.run(model, &prompts, Some(cache), progress)?, "fitted for this study")
+            }
+        };
+        let mut layers = lens.layers_in(model)?;
+        lens.verify()?;
+        layers.retain(|&layer| layer >= settings.from_layer.unwrap_or(0).min(model.config().blocks() - 1));
+        let card = LensCard {
+            name: name.to_owned(),
+            fingerprint: lens.file().map(sha256_of_file).transpose()?.unwrap_or_default(),
+            layers,
+            vocabulary: model.config().vocabulary(),
+            prompts: lens.card().prompts,
+            prompt_tokens: lens.card().fit.as_ref().map(|fit| fit.max_tokens),
+            roughness: lens.card().roughness(),
+        };
+        Self::new(model, Box::new(lens), card)
+    }
+
+    fn reader(&self) -> Result<Reader<'_>, Error> {
+        Ok(Reader::new(self.model, &*self.lens)?.at_layers(&self.card.layers)?)
+    }
+
+    /// The prompts in which an input is read, each with its positions.
+    fn windows(&self, input: &Input<'_>) -> Result<Vec<(Vec<u32>, Vec<usize>)>, Error> {
+        let (context, text) = match *input {
+            Input::Chat { ref message, .. } => {
+                let ids = chat_tokens(self.model, message)?.ids;
+                let reply = ids.len().saturating_sub(1);
+                return Ok(vec![(ids, vec![reply])]);
+            }
+            Input::Plain { context, text } => (context, text),
+            Input::Embedding { text } => ("", text),
+        };
+        let (_, _, windows) = passage_windows(self.model, context, text, false)?;
+        Ok(windows.into_iter().map(|window| (window.ids, window.positions)).collect())
+    }
+}
+
+fn fit_for(model: &Model, settings: &LensSettings) -> Result<Fit, Error> {
+    let mut fit: Fit = serde_json::from_value(settings.fit.clone().into()).map_err(Error::LensFit)?;
+    let blocks = model.config().blocks();
+    let shallowest = settings.from_layer.unwrap_or(blocks.saturating_sub(BLOCKS_FITTED));
+    fit.layers.get_or_insert_with(|| (shallowest..fit.target.unwrap_or(blocks - 1).min(blocks)).collect());
+    fit.max_tokens = fit.max_tokens.min(model.config().context());
+    Ok(fit)
+}
+
+/// Prompts of full length. A long text gives a piece in each round, so that the first prompts come from
+/// many texts, and what is left of the texts is joined.
+fn pieces(model: &Model, texts: &[&str], fit: &Fit) -> Result<Vec<Vec<u32>>, Error> {
+    let tokenizer = model.tokenizer()?;
+    let (lead, separator) = (tokenizer.encode_literal("")?.ids, tokenizer.encode_continuation("\n\n")?);
+    let length = fit.max_tokens.saturating_sub(lead.len()).max(1);
+    let (mut pieces, mut rest) = (Vec::new(), Vec::new());
+    for text in texts.iter().take(fit.max_prompts.saturating_mul(length)) {
+        let ids = tokenizer.encode_literal(text)?.ids;
+        let whole = ids[common_prefix(&lead, &ids)..].chunks_exact(length);
+        rest.extend([whole.remainder(), &separator].concat());
+        pieces.extend(whole.map(<[u32]>::to_vec).enumerate());
+    }
+    pieces.extend(rest.chunks(length).map(|piece| (usize::MAX, piece.to_vec())));
+    pieces.sort_by_key(|(round, _)| *round);
+    Ok(pieces.into_iter().map(|(_, piece)| [&lead[..], &piece].concat()).collect())
+}
+
+impl LensSource for ModelLens<'_> {
+    fn describe(&self) -> Result<LensCard, SourceError> {
+        Ok(self.card.clone())
+    }
+
+    fn mean_distributions(&self, inputs: &[Input<'_>]) -> Result<Array3<f32>, SourceError> {
+        let windows: Vec<_> = inputs.iter().map(|input| self.windows(input)).collect::<Result<_, _>>()?;
+        let selections = windows.iter().enumerate().flat_map(|(group, windows)| {
+            windows.iter().map(move |(ids, positions)| Selection { ids, positions, group })
+        });
+        Ok(self.reader()?.mean_distributions(&selections.collect::<Vec<_>>())?)
+    }
+
+    fn distributions(&self, layer: usize, states: ArrayView2<'_, f32>) -> Result<Array2<f32>, SourceError> {
+        let values: Vec<f32> = states.iter().copied().collect();
+        let (states, mut all) =
+            (Tensor::f_from_slice(&values)?.f_view([-1, states.ncols() as i64])?, Vec::new());
+        self.reader()?.logits(layer, &states, |_, logits| {
+            all.extend(to_vec(&logits.f_softmax(-1, None)?)?);
+            Ok(())
+        })?;
+        Ok(Array2::from_shape_vec((states.size2()?.0 as usize, self.model.config().vocabulary()), all)?)
+    }
+
+    fn leanings(&self, input: &Input<'_>, answers: &[[Vec<String>; 2]]) -> Result<Leanings, SourceError> {
+        let (tokenizer, mut tokens) = (self.model.tokenizer()?, [Vec::new(), Vec::new()]);
+        for [yes, no] in answers {
+            let found = [spellings(tokenizer, yes)?, spellings(tokenizer, no)?];
+            if found.iter().all(|side| !side.is_empty()) {
+                tokens.iter_mut().zip(found).for_each(|(side, found)| side.extend(found));
+            }
+        }
+        for side in &mut tokens {
+            side.sort_unstable();
+            side.dedup();
+        }
+        let Some((ids, _)) = self.windows(input)?.into_iter().next().filter(|_| !tokens[0].is_empty()) else {
+            return Ok(Leanings::default());
+        };
+        let logs = self.reader()?.read(&ids, 0, &tokens.concat(), None)?.log_probabilities;
+
+        let (mut columns, mut end) = (Vec::new(), common_prefix(&tokenizer.chat_opening(), &ids));
+        for piece in tokenizer.pieces(&ids[end..])? {
+            end += piece.tokens;
+            let of_layer = |logs: ndarray::ArrayView1<'_, f32>| {
+                [s![..tokens[0].len()], s![tokens[0].len()..]]
+                    .map(|side| logs.slice(side).mapv(f32::exp).sum())
+            };
+            let probabilities = logs.slice(s![end - 1, .., ..]).rows().into_iter().map(of_layer).collect();
+            columns.push(LeanColumn { text: piece.text, probabilities });
+        }
+        let [yes, no] =
+            tokens.map(|side| side.iter().map(|&id| tokenizer.label(&[], id)).collect::<Result<_, _>>());
+        Ok(Leanings { spellings: [yes?, no?], columns })
+    }
+
+    fn last_words(&self, inputs: &[Input<'_>], layer: usize) -> Result<Vec<Vec<String>>, SourceError> {
+        let (tokenizer, reader) = (self.model.tokenizer()?, self.reader()?.at_layers(&[layer])?);
+        let of_input = |input| {
+            let Some((ids, _)) = self.windows(input)?.pop() else { return Ok(Vec::new()) };
+            let last = reader.mean_distributions(&[Selection {
+                ids: &ids,
+                positions: &[ids.len() - 1],
+                group: 0,
+            }])?;
+            let mut words: Vec<(u32, f32)> = (0..).zip(last).collect();
+            words.sort_by(|a, b| b.1.total_cmp(&a.1));
+            Ok(words
+                .iter()
+                .take(WORDS_SHOWN)
+                .map(|&(id, _)| tokenizer.label(&[], id))
+                .collect::<Result<_, _>>()?)
+        };
+        inputs.iter().map(of_input).collect()
+    }
+}

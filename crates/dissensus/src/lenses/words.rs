@@ -1,0 +1,47 @@
+//! From words as people type them to single tokens.
+
+use dissensus_model::{Model, Tokenizer};
+
+use crate::Error;
+
+/// The single tokens that spell a word: first as it stands inside a sentence, after a space, and then
+/// bare. `id:N` names a token by its number.
+pub fn tokens_for_word(model: &Model, word: &str) -> Result<Vec<u32>, Error> {
+    if let Some(id) = word.strip_prefix("id:").and_then(|id| id.parse().ok()) {
+        return Ok(vec![id]);
+    }
+    let tokenizer = model.tokenizer()?;
+    // Scripts without spaces put none before a word.
+    let is_spaced = word.starts_with(|c: char| c.is_alphanumeric() && c < '\u{0e00}');
+    let forms = [is_spaced.then(|| format!(" {word}")), Some(word.to_owned())];
+    match single_tokens(tokenizer, forms.into_iter().flatten())? {
+        found if found.is_empty() => {
+            let tokens = tokenizer.encode_continuation(word)?;
+            Err(Error::NotOneToken { word: word.to_owned(), tokens })
+        }
+        found => Ok(found),
+    }
+}
+
+/// Every single token that spells one of these words, in any usual case, with or without a space before it.
+pub(super) fn spellings(tokenizer: &Tokenizer, words: &[String]) -> Result<Vec<u32>, Error> {
+    let cases = words.iter().map(|word| word.trim()).flat_map(|word| {
+        let (first, rest) = word.split_at(word.ceil_char_boundary(1));
+        [
+            word.to_owned(),
+            word.to_lowercase(),
+            word.to_uppercase(),
+            first.to_uppercase() + &rest.to_lowercase(),
+        ]
+    });
+    single_tokens(tokenizer, cases.flat_map(|case| [format!(" {case}"), case]))
+}
+
+fn single_tokens(tokenizer: &Tokenizer, forms: impl Iterator<Item = String>) -> Result<Vec<u32>, Error> {
+    let mut tokens = Vec::new();
+    for form in forms {
+        let new = tokenizer.single_token(&form)?.filter(|token| !tokens.contains(token));
+        tokens.extend(new);
+    }
+    Ok(tokens)
+}

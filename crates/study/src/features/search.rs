@@ -1,0 +1,156 @@
+//! The search for stance features: chosen on one part of the questions, and tried on the other.
+
+use std::collections::BTreeMap;
+
+use dissensus_corpus::Passage;
+use dissensus_stats::{Screen, SparseRows, Verdict};
+use dissensus_store::{Cache, sha256, write_atomically};
+
+use super::holds::Trials;
+use super::reader::{Place, Reader};
+use super::table::Table;
+use crate::pairs::Pairs;
+use crate::{DictionarySettings, Error, FeatureFindings, FeatureResults, Study};
+
+impl Study {
+    /// The two parts of the split, ready to screen features from anywhere. It records no use of the held-out part.
+    pub fn screen(&self) -> Result<Screen, Error> {
+        let [choose, judge] = self.halves(&self.pairs)?;
+        self.screen_of(&choose, &judge).map_err(|error| self.explain(error))
+    }
+
+    pub(crate) fn halves(&self, pairs: &Pairs) -> Result<[Pairs; 2], Error> {
+        let split = self.split()?;
+        let half = |part: Vec<usize>| {
+            (0..pairs.pairs.len())
+                .filter(|&at| part.binary_search(&pairs.pairs[at].question).is_ok())
+                .collect::<Vec<_>>()
+        };
+        Ok([split.choose, split.judge].map(|part| pairs.subset(&half(part))))
+    }
+
+    fn screen_of(&self, choose: &Pairs, judge: &Pairs) -> Result<Screen, dissensus_stats::Error> {
+        let characters = |passage: &Passage| {
+            let mut counts = BTreeMap::new();
+            passage
+                .text
+                .chars()
+                .filter(|c| !c.is_whitespace())
+                .for_each(|c| *counts.entry(c as u32).or_insert(0.0) += 1.0);
+            counts
+        };
+        let passages = || self.corpus.passages().iter();
+        Ok(Screen {
+            choose: (choose.design(&self.settings)?, choose.members()),
+            judge: (judge.design(&self.settings)?, judge.members()),
+            characters: passages().map(characters).collect::<SparseRows>().to_columns(),
+            lengths: passages()
+                .map(|passage| [(0, passage.text.chars().count() as f32)])
+                .collect::<SparseRows>()
+                .to_columns(),
+            settings: self
+                .settings
+                .dictionary
+                .as_ref()
+                .map(|dictionary| dictionary.screen)
+                .unwrap_or_default(),
+        })
+    }
+
+    pub(super) fn search(
+        &self,
+        reader: &Reader<'_>,
+        pairs: &Pairs,
+        tables: &[Table],
+        settings: &DictionarySettings,
+        results: &mut FeatureResults,
+    ) -> Result<FeatureFindings, Error> {
+        let [choose, judge] = self.halves(pairs)?;
+        let Ok(screen) = self.screen_of(&choose, &judge) else {
+            for reading in results.readings.iter_mut().filter(|reading| !reading.layers.is_empty()) {
+                reading.reason = Some("one side of the split has too few usable pairs".into());
+            }
+            return Ok(FeatureFindings {
+                tables: tables.iter().map(|table| table.to_findings(Vec::new())).collect(),
+                pages: Vec::new(),
+            });
+        };
+        let screening = screen.run(&tables.iter().map(|table| &table.by_feature).collect::<Vec<_>>())?;
+        (results.characters_index, results.length_index) =
+            (Some(screening.characters), Some(screening.length));
+
+        let (questions, passages) = (self.corpus.questions(), self.corpus.passages());
+        let held_out: Vec<_> = self.split()?.judge.into_iter().map(|question| &questions[question]).collect();
+        let places: Vec<Place> = tables.iter().map(|table| table.place).collect();
+        let frozen: Vec<Vec<u32>> =
+            screening.candidates.iter().map(|table| table.iter().map(|c| c.feature).collect()).collect();
+        let fingerprints: Vec<&String> = reader.dictionaries.iter().map(|card| &card.fingerprint).collect();
+        let analysis = serde_json::json!([
+            fingerprints,
+            places,
+            frozen,
+            self.settings.seed,
+            self.settings.comparison,
+            settings.screen
+        ]);
+        results.held_out_uses =
+            record_use(reader.cache, held_out.iter().map(|question| question.0), &analysis.to_string())?;
+
+        let held_out: Vec<(usize, Passage)> =
+            held_out.iter().flat_map(|question| &question.1).map(|&at| (at, passages[at].clone())).collect();
+        let trials =
+            Trials::new(reader, (&judge, &screen.judge.0), &held_out, &places, settings.screen.beat_share)?;
+        let mut found = FeatureFindings::default();
+        for ((table, candidates), index) in tables.iter().zip(screening.candidates).zip(screening.indices) {
+            for candidate in candidates {
+                results.candidates.push(trials.try_feature(table, candidate)?);
+            }
+            found.tables.push(table.to_findings(index));
+        }
+        if settings.exploratory && results.followed().next().is_none() {
+            // By the part that they were chosen on, so that the held-out part still picks nothing.
+            let mut best: Vec<_> = results.candidates.iter_mut().collect();
+            best.sort_by(|a, b| b.candidate.chosen_index.total_cmp(&a.candidate.chosen_index));
+            best.into_iter().take(settings.followed_anyway).for_each(|result| result.followed_anyway = true);
+        }
+        found.pages =
+            reader.pages(&found.tables, &results.followed().collect::<Vec<_>>(), settings.top_lines)?;
+        for reading in results.readings.iter_mut().filter(|reading| !reading.layers.is_empty()) {
+            let mut frozen = results
+                .candidates
+                .iter()
+                .filter(|result| result.reading == reading.reading)
+                .map(|result| &result.candidate);
+            reading.verdict = if frozen.clone().any(|candidate| candidate.survives) {
+                Verdict::Passed
+            } else if frozen
+                .all(|candidate| candidate.held_out.ci[1] < self.settings.comparison.smallest_effect)
+            {
+                Verdict::Failed
+            } else {
+                Verdict::Underpowered
+            };
+        }
+        Ok(found)
+    }
+}
+
+/// Notes an analysis against each held-out question, and returns the most that any has seen. Counting
+/// by question means that a new seed or split does not start the count afresh.
+fn record_use<'a>(
+    cache: &Cache,
+    mut questions: impl Iterator<Item = &'a str>,
+    analysis: &str,
+) -> Result<usize, Error> {
+    questions.try_fold(0, |most, question| {
+        let folder = cache.folder().join("held-out").join(sha256(question.as_bytes()));
+        write_atomically(&folder.join(sha256(analysis.as_bytes())), analysis.as_bytes())?;
+        let entries =
+            std::fs::read_dir(&folder).map_err(dissensus_store::Error::io("read the folder", &folder))?;
+        Ok(entries
+            .flatten()
+            .filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'))
+            .count()
+            .max(most))
+    })
+}

@@ -1,0 +1,160 @@
+//! The lens in a study: the comparison on its readouts, one pair's lean to yes or no, and its words
+//! where features fire.
+
+mod gaps;
+mod results;
+mod settings;
+mod source;
+
+use dissensus_store::Cache;
+pub use results::{LeanGrid, LensResults};
+pub use settings::LensSettings;
+pub use source::{LeanColumn, Leanings, LensCard, LensSource};
+
+use crate::steps::{self, expect};
+use crate::{Error, Findings, Input, Reading, SourceError, StateSource, Study, dense};
+
+/// The lines of a feature's page that get the lens's words. Each costs a pass over its work so far.
+const LINES_WITH_WORDS: usize = 3;
+
+struct Stage<'a> {
+    study: &'a Study,
+    findings: &'a Findings,
+    states: &'a dyn StateSource,
+    lens: &'a dyn LensSource,
+    card: &'a LensCard,
+    cache: &'a Cache,
+}
+
+impl Study {
+    /// Adds the lens's stages to this study's `findings`, with the `lens` settings or their defaults.
+    /// `states` is the source that the gate ran on. Call it after [`find_features`](Self::find_features),
+    /// so that the features' pages get their words. `progress` is told the work done and the work in all.
+    pub fn read_lens(
+        &self,
+        findings: &mut Findings,
+        states: &dyn StateSource,
+        lens: &dyn LensSource,
+        cache: &Cache,
+        mut progress: impl FnMut(usize, usize),
+    ) -> Result<(), Error> {
+        let settings = self.settings.lens.clone().unwrap_or_default();
+        let card = lens.describe().map_err(failed("the lens"))?;
+        let stage = Stage { study: self, findings, states, lens, card: &card, cache };
+        let grid = stage.grid()?;
+        let words = stage.words_where_features_fire()?;
+
+        let wanted = |reading| settings.readings.as_ref().is_none_or(|readings| readings.contains(reading));
+        let dense: Vec<_> = findings.gaps.iter().filter(|dense| wanted(&dense.reading)).collect();
+        let objections: Vec<_> =
+            dense.iter().map(|dense| (dense.reading, stage.objection(dense.reading))).collect();
+        let dense: Vec<_> =
+            dense.into_iter().zip(&objections).filter(|(_, (_, why))| why.is_none()).collect();
+        let readings: Vec<Reading> = dense.iter().map(|(dense, _)| dense.reading).collect();
+        let gaps = stage.gaps(&readings, &mut progress)?;
+        let baselines: Vec<_> = dense.iter().map(|(dense, _)| dense.gaps.view()).collect();
+        let comparison = dense::Stage { objections: &objections, layers: &card.layers }.gate(
+            &self.design(&self.controlled_pairs(findings))?,
+            &baselines,
+            &gaps.iter().map(|gaps| gaps.view()).collect::<Vec<_>>(),
+        )?;
+
+        for (page, (layer, words)) in findings.features.pages.iter_mut().zip(words) {
+            page.lens_layer = layer;
+            page.lines.iter_mut().zip(words).for_each(|(line, words)| line.lens_words = words);
+        }
+        findings.lens_gaps = gaps;
+        findings.results.provenance.settings.lens.get_or_insert(settings);
+        findings.results.lens = Some(LensResults { lens: card, comparison, grid });
+        Ok(())
+    }
+
+    /// The pair that the grid shows: the one named in the settings, or else the shortest that
+    /// disagrees, within the central pairing if there is one. No result enters the choice.
+    pub fn grid_pair(&self) -> Result<Option<[usize; 2]>, Error> {
+        let passages = self.corpus.passages();
+        let Some(named) = self.settings.lens.as_ref().and_then(|lens| lens.pair.as_ref()) else {
+            let central = self.settings.pairings.first();
+            let cost = |pair: &[usize; 2]| {
+                let length: usize = pair.iter().map(|&passage| passages[passage].text.len()).sum();
+                (
+                    central.is_some_and(|central| !central.joins(pair.map(|passage| &passages[passage]))),
+                    length,
+                )
+            };
+            let disagreeing = self.pairs.pairs.iter().filter(|pair| pair.different);
+            return Ok(disagreeing.map(|pair| pair.passages).min_by_key(cost));
+        };
+        let refuse = |problem| Error::Setting { name: "lens.pair", problem };
+        let find = |id: &String| {
+            let found = passages.iter().position(|passage| passage.id == id.trim());
+            found.ok_or_else(|| refuse(format!("names {id:?}, which is not among the passages studied")))
+        };
+        match [find(&named[0])?, find(&named[1])?] {
+            [a, b] if a != b && passages[a].question == passages[b].question => Ok(Some([a, b])),
+            _ => Err(refuse("must name two passages on one question".into())),
+        }
+    }
+}
+
+impl Stage<'_> {
+    fn grid(&self) -> Result<Option<LeanGrid>, Error> {
+        let Some(pair) = self.study.grid_pair()? else { return Ok(None) };
+        let (prompts, passages) = (&self.study.prompts, pair.map(|at| &self.study.corpus.passages()[at]));
+        let texts = passages.map(|passage| format!("{}\n\n{}", passage.text, passage.question));
+        let chats = passages.map(|passage| prompts.input(Reading::Forced, passage));
+        let inputs = match chats.iter().all(|chat| self.states.objection(chat).is_none()) {
+            true => chats,
+            false => [0, 1].map(|side| Input::Plain { context: "", text: &texts[side] }),
+        };
+        let answers = prompts.answer_words();
+        let lean = |input: &Input<'_>| {
+            self.cached("leanings", &(input, &answers), || {
+                self.lens.leanings(input, &answers).map_err(failed("the pair for the lens's grid"))
+            })
+        };
+        let sides = [lean(&inputs[0])?, lean(&inputs[1])?];
+        for column in sides.iter().flat_map(|side| &side.columns) {
+            expect("layers of leanings", column.probabilities.len(), self.card.layers.len())?;
+        }
+        Ok(Some(LeanGrid { passages: passages.map(|passage| passage.id.clone()), sides }))
+    }
+
+    /// For each page, the block that was read and each line's words. Where the feature's own block has
+    /// no matrix, that is the next one that has.
+    fn words_where_features_fire(&self) -> Result<Vec<(Option<usize>, Vec<Vec<String>>)>, Error> {
+        let followed = self.findings.results.features.iter().flat_map(|features| features.followed());
+        let of_page = |(result, page): (&crate::FeatureResult, &crate::FeaturePage)| {
+            let Some(&layer) = self.card.layers.iter().find(|&&layer| layer >= result.layer) else {
+                return Ok((None, Vec::new()));
+            };
+            let inputs: Vec<Input<'_>> = (page.lines.iter().take(LINES_WITH_WORDS))
+                .map(|line| match result.reading {
+                    Reading::Plain => Input::Plain { context: "", text: &line.prompt },
+                    _ => Input::Chat { message: line.prompt.clone(), answers: Vec::new() },
+                })
+                .collect();
+            let words = || self.lens.last_words(&inputs, layer).map_err(failed("a feature's top lines"));
+            Ok((Some(layer), self.cached("lens-words", &(&inputs, layer), words)?))
+        };
+        followed.zip(&self.findings.features.pages).map(of_page).collect()
+    }
+
+    fn cached<T: serde::Serialize + serde::de::DeserializeOwned>(
+        &self,
+        stage: &'static str,
+        inputs: &impl serde::Serialize,
+        compute: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let model = &self.findings.results.provenance.model;
+        let key = steps::key(stage, model, &(&self.card.fingerprint, &self.card.layers, inputs))?;
+        steps::recall(self.cache, &key).map_or_else(
+            || compute().and_then(|result| steps::keep(self.cache, &key, &result).map(|()| result)),
+            Ok,
+        )
+    }
+}
+
+fn failed(what: &str) -> impl Fn(SourceError) -> Error {
+    move |error| Error::Source { what: what.into(), source: error.cause }
+}

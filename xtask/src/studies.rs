@@ -1,0 +1,35 @@
+//! The studies whose figures are in the docs.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use crate::Result;
+use crate::shell::{Run, command, scratch};
+use crate::tasks::build;
+
+/// Runs a study into the folder `name` of the target folder.
+pub(crate) fn run(settings: &str, name: &str, data: Option<&Path>, flags: &[&OsStr]) -> Result {
+    let mut study = command(build()?);
+    study.args(["study", settings, "--out"]).arg(scratch(name)?).args(flags);
+    study.args(data.iter().flat_map(|data| [Path::new("--data"), data])).run()
+}
+
+/// The study, then the two models as readers of its features, then the report again with their sorting.
+pub(crate) fn song_small(data: Option<&Path>) -> Result {
+    let (settings, name) = ("fixtures/song/small.toml", "song-small");
+    run(settings, name, data, &[])?;
+    let sorting = scratch("song-small-sorting.csv")?;
+    let mut judge = command(build()?);
+    judge.args(["judge", "--features"]).arg(scratch(name)?).arg("--out").arg(&sorting);
+    judge
+        .args(["135M", "360M"].map(|size| format!("--model=HuggingFaceTB/SmolLM2-{size}-Instruct")))
+        .run()?;
+    run(settings, name, data, &["--sorting".as_ref(), sorting.as_ref()])
+}
+
+/// In the precision that the models were published in, and their lenses fitted in.
+pub(crate) fn song_full(data: Option<&Path>) -> Result {
+    let (settings, name, dtype) = ("fixtures/song/full.toml", "song-full", "--dtype=bf16".as_ref());
+    run(settings, name, data, &[dtype, "--dry-run".as_ref()])?;
+    run(settings, name, data, &[dtype])
+}
