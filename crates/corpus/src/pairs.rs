@@ -53,6 +53,22 @@ impl Corpus {
         Ok(pairs)
     }
 
+    /// Every two passages by different or unknown authors on one question, whatever their stances or
+    /// verdicts: the pairs to put before judges.
+    pub fn pairs_to_judge(&self) -> Result<Vec<[usize; 2]>, Error> {
+        let mut pairs = Vec::new();
+        for (_, members) in self.questions() {
+            for (done, &a) in members.iter().enumerate() {
+                pairs
+                    .extend(members[done + 1..].iter().map(|&b| [a, b]).filter(|&pair| self.by_rivals(pair)));
+                if pairs.len() > MAX_PAIRS {
+                    return Err(Error::TooManyPairs { limit: MAX_PAIRS });
+                }
+            }
+        }
+        Ok(pairs)
+    }
+
     /// A number for each passage's work. A passage with no author or no work is a work of its own.
     /// Two authors' works are distinct even under one title.
     pub fn work_numbers(&self) -> Vec<usize> {

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
+use crate::sheet::check_version;
+use crate::table::written::{FAILED, VERSION_COLUMN};
 use crate::table::{Column, Table};
-use crate::{Corpus, Encoding, Error, Place, label};
+use crate::{Choice, Corpus, Encoding, Error, Place, label};
 
 /// What a judge said of two passages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,6 +17,24 @@ pub enum Verdict {
     Different,
     /// The judge could not tell.
     Unclear,
+    /// The judge was asked, and gave no verdict. This is no vote, but the judge still counts as one of the panel.
+    Failed,
+}
+
+impl Choice for Verdict {
+    const ALL: &'static [Self] = &[Self::Same, Self::Different, Self::Unclear];
+
+    // Yes and no are left out, since they may answer the passages' question and not ours.
+    fn spellings(self) -> &'static [&'static str] {
+        match self {
+            Self::Same => &["same", "相同", "同", "一致"],
+            Self::Different => &["different", "不同", "异", "異", "相反", "不一致"],
+            Self::Unclear => {
+                &["unclear", "不明", "不清楚", "不明确", "不明確", "不确定", "不確定", "无法判断", "無法判斷"]
+            }
+            Self::Failed => &[FAILED, "失败"],
+        }
+    }
 }
 
 /// One judge's verdict on one pair.
@@ -38,7 +58,7 @@ pub(crate) struct Ruling {
 
 impl Corpus {
     /// Takes pairs from these judgments: those that more than half of their judges call `same`, or
-    /// `different`. An `unclear` counts as a judge who did not agree.
+    /// `different`. An `unclear` or a failure counts as a judge who did not agree.
     pub fn with_judgments(self, judgments: Vec<Judgment>) -> Result<Self, Error> {
         self.rule(
             judgments
@@ -52,14 +72,15 @@ impl Corpus {
     /// Like [`with_judgments`](Self::with_judgments), from a table with the columns `a`, `b`,
     /// `judge` and `verdict`.
     pub fn with_verdicts_from(self, file: &Path, encoding: Encoding) -> Result<Self, Error> {
-        let table = Table::read(file, encoding, ["a", "b", "judge", "verdict"].map(Column::required))?;
-        let judgments = table.rows.into_iter().map(|(at, cells)| {
-            let [a, b, judge, value] = cells.map(Option::unwrap_or_default);
-            let verdict = match label::key(&value).as_str() {
-                "same" => Verdict::Same,
-                "different" => Verdict::Different,
-                "unclear" => Verdict::Unclear,
-                _ => return Err(Error::UnknownVerdict { at, value }),
+        let [a, b, judge, verdict] = ["a", "b", "judge", "verdict"].map(Column::required);
+        let table = Table::read(file, encoding, [a, b, judge, verdict, VERSION_COLUMN])?;
+        let judgments = table.rows.into_iter().map(|(at, [a, b, judge, value, version])| {
+            check_version(file, &at, version)?;
+            let [a, b, judge, value] = [a, b, judge, value].map(Option::unwrap_or_default);
+            let verdict = match Verdict::parse(&value) {
+                Some(verdict) => verdict,
+                None if label::key(&value) == FAILED => Verdict::Failed,
+                None => return Err(Error::UnknownVerdict { at, value }),
             };
             Ok((at, Judgment { passages: [a, b], judge, verdict }))
         });

@@ -2,6 +2,7 @@
 
 mod delimited;
 mod json_lines;
+pub(crate) mod written;
 
 use std::path::Path;
 
@@ -68,8 +69,13 @@ impl<const N: usize> Table<N> {
             .enumerate()
             .filter(|(at, name)| !name.is_empty() && !positions.contains(&Some(*at)));
         let unused_columns = unused.map(|(_, name)| name.clone()).collect();
+        // In anyone else's table, a leading apostrophe is part of the text.
+        let is_ours = positions_of(&written::VERSION_COLUMN, &grid.header).next().is_some();
         let rows = grid.rows.into_iter().map(|(line, cells)| {
-            let cell = |at: usize| cells.get(at).map_or("", |cell| cell.trim()).nfc().collect::<String>();
+            let cell = |at: usize| {
+                let cell = cells.get(at).map_or("", |cell| cell.trim());
+                if is_ours { written::unguarded(cell) } else { cell }.nfc().collect::<String>()
+            };
             (Place::line(file, line), positions.map(|position| position.map(cell)))
         });
         Ok(Self { rows: rows.collect(), unused_columns })
