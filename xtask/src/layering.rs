@@ -3,11 +3,12 @@
 use crate::Result;
 use crate::shell::{Run, cargo};
 
-const FORBIDDEN: [(&str, &[&str]); 8] = [
+const FORBIDDEN: [(&str, &[&str]); 9] = [
     ("dissensus-corpus", &["tch", "dissensus-store"]),
     ("dissensus-stats", &["tch", "dissensus-corpus", "dissensus-store"]),
     ("dissensus-store", &["tch", "dissensus-corpus"]),
     ("dissensus-study", &["tch", "minijinja"]),
+    ("dissensus-judge", &["tch", "dissensus-study"]),
     ("dissensus-report", &["tch"]),
     ("dissensus-tensor", &["tokenizers"]),
     ("dissensus-dict", &["dissensus-corpus", "dissensus-study"]),

@@ -15,6 +15,11 @@ const PEERS: &[&str] = &[
     "sae-lens==6.61.5",
     "eai-sparsify==1.3.3",
     "statsmodels==0.15.0",
+    // For `transformers serve`, the real server that judging is tested against.
+    "accelerate==1.16.0",
+    "fastapi==0.170.7",
+    "openai==3.77.0",
+    "uvicorn==0.58.0",
 ];
 
 /// The environment's Python, with the PyTorch wheel that tch needs.

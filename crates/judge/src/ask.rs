@@ -1,0 +1,130 @@
+//! Asking a model about many items: through the cache, and again where a reply is unusable.
+
+use std::collections::HashMap;
+
+use dissensus_store::{Cache, Key};
+
+use crate::{ChatCard, ChatModel, Error, Failure, Reply, Request};
+
+const CACHE_FORMAT: u32 = 1;
+/// The prompts held in memory at once.
+const CHUNK: usize = 1024;
+
+/// How far a model has come.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// The items in all.
+    pub items: usize,
+    /// Those that have an answer, or have failed for good.
+    pub done: usize,
+    /// The replies that came from the model.
+    pub fresh: usize,
+    /// The replies that came from the cache.
+    pub cached: usize,
+}
+
+pub(crate) struct Asker<'a> {
+    pub model: &'a dyn ChatModel,
+    pub card: &'a ChatCard,
+    pub cache: &'a Cache,
+    /// Part of the cache key, so that two passes of one model never count one reply twice.
+    pub judge: &'a str,
+    /// Added to a prompt whose reply was unusable, which at temperature 0 would otherwise come again.
+    pub reminder: &'a str,
+}
+
+impl Asker<'_> {
+    /// Each attempt's reply is cached, usable or not. So a second run retraces the first without a call,
+    /// and asks only where no reply came.
+    pub(crate) fn ask<T: Send>(
+        &self,
+        items: usize,
+        request: impl Fn(usize) -> Request,
+        read: impl Fn(usize, &str) -> Result<T, Failure> + Sync,
+        mut report: impl FnMut(Progress) + Send,
+    ) -> Result<Vec<Result<T, Failure>>, Error> {
+        let mut outcomes: Vec<Result<T, Failure>> = (0..items).map(|_| Err(Failure::NotAsked)).collect();
+        let mut progress = Progress { items, ..Progress::default() };
+        let (attempts, reminder) = (self.card.attempts.max(1), self.reminder);
+        for start in (0..items).step_by(CHUNK) {
+            let mut pending: Vec<_> = (start..items.min(start + CHUNK)).map(|at| (at, request(at))).collect();
+            for attempt in 1..=attempts {
+                let mut again = Vec::new();
+                self.round(&pending, attempt, |at, reply, cached| {
+                    let (item, request) = &pending[at];
+                    let replied = reply.is_ok();
+                    outcomes[*item] = reply.and_then(|reply| match reply {
+                        Reply::Text(text) => read(*item, &text),
+                        Reply::CutOff => Err(Failure::CutOff),
+                        Reply::Declined => Err(Failure::Declined),
+                    });
+                    match &outcomes[*item] {
+                        Err(failure) if replied && attempt < attempts => {
+                            again.push((*item, amended(request, failure, reminder)));
+                        }
+                        _ => progress.done += 1,
+                    }
+                    progress.cached += usize::from(cached);
+                    progress.fresh += usize::from(replied && !cached);
+                    report(progress);
+                })?;
+                pending = again;
+            }
+        }
+        Ok(outcomes)
+    }
+
+    /// Settles each of `pending` once, and says whether that was from the cache.
+    fn round(
+        &self,
+        pending: &[(usize, Request)],
+        attempt: usize,
+        mut settle: impl FnMut(usize, Result<Reply, Failure>, bool) + Send,
+    ) -> Result<(), Error> {
+        let (mut requests, mut waiting, mut seen) = (Vec::new(), Vec::new(), HashMap::new());
+        for (at, (_, request)) in pending.iter().enumerate() {
+            let key =
+                Key::new("chat", &(CACHE_FORMAT, &self.card.fingerprint, self.judge, request, attempt))?;
+            if let Some(reply) = self.cache.get(&key).and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+                settle(at, Ok(reply), true);
+                continue;
+            }
+            // Items with one prompt share one call.
+            let call = *seen.entry(key.to_string()).or_insert_with(|| {
+                requests.push(request.clone());
+                waiting.push((key, Vec::new()));
+                requests.len() - 1
+            });
+            waiting[call].1.push(at);
+        }
+        if requests.is_empty() {
+            return Ok(());
+        }
+        let cache = self.cache;
+        self.model.reply(&requests, &mut |call, reply| {
+            let Some((key, sharing)) = waiting.get(call) else {
+                return Err(Error::Model(
+                    format!("it replied to request {call} of {}", waiting.len()).into(),
+                ));
+            };
+            if let Ok(reply) = &reply {
+                cache.put(key, serde_json::json!(reply).to_string().as_bytes())?;
+            }
+            for (nth, &at) in sharing.iter().enumerate() {
+                settle(at, reply.clone(), nth > 0 && reply.is_ok());
+            }
+            Ok(())
+        })
+    }
+}
+
+fn amended(request: &Request, failure: &Failure, reminder: &str) -> Request {
+    let mut request = request.clone();
+    if *failure == Failure::CutOff {
+        request.max_tokens = request.max_tokens.saturating_mul(2);
+    }
+    if !request.prompt.ends_with(reminder) {
+        request.prompt = format!("{}\n{reminder}", request.prompt);
+    }
+    request
+}
