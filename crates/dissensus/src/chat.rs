@@ -1,1 +1,113 @@
-//! A local model as a judge.
+//! A local model as a judge, or as a translator.
+
+use std::path::Path;
+
+use dissensus_judge::{ChatCard, ChatModel, Error, Failure, Reply, Request, Sink};
+use dissensus_model::{ChatOptions, Message, Model, Sampling, Tokenizer};
+use dissensus_study::{Input, StateSource};
+
+use crate::ModelSource;
+
+/// The requests computed at once, which is also the most that a kill can lose.
+const BATCH: usize = 8;
+
+/// Replies with a [`Model`], thinking off. Where the allowed answers are listed, it scores each as a whole
+/// sequence of tokens and gives the likeliest. Otherwise it generates greedily.
+pub struct LocalChat<'a> {
+    model: &'a Model,
+    tokenizer: &'a Tokenizer,
+    source: ModelSource<'a>,
+}
+
+impl<'a> LocalChat<'a> {
+    /// The model must have a tokenizer and a chat template.
+    pub fn new(model: &'a Model) -> Result<Self, dissensus_model::Error> {
+        let chat = Self { model, tokenizer: model.tokenizer()?, source: ModelSource::new(model)? };
+        chat.encode("?")?;
+        Ok(chat)
+    }
+
+    /// What tables call a model: a Hub id as it is, and a folder without the path to it.
+    pub fn name_of(model: &str) -> String {
+        let folder = Path::new(model).canonicalize().ok();
+        folder.as_deref().and_then(Path::file_name).map_or(model.into(), |name| name.to_string_lossy().into())
+    }
+
+    fn encode(&self, prompt: &str) -> Result<Vec<u32>, dissensus_model::Error> {
+        Ok(self.tokenizer.encode_chat(&[Message::user(prompt)], ChatOptions { thinking: Some(false) })?.ids)
+    }
+
+    fn choose(&self, requests: &[(usize, &Request)], sink: &mut Sink<'_>) -> Result<(), Error> {
+        let inputs: Vec<Input<'_>> = requests.iter().map(|(_, request)| input(request)).collect();
+        let readouts = self.source.read(&inputs, &[0]).map_err(|error| Error::Model(error.cause))?;
+        for (&(index, request), readout) in requests.iter().zip(readouts) {
+            let mut scores = readout.answers.iter().map(|&score| f64::from(score).exp());
+            let scored = request
+                .choices
+                .iter()
+                .map(|spellings| (spellings.first(), scores.by_ref().take(spellings.len()).sum::<f64>()));
+            let likeliest = scored.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|&(_, share)| share > 0.0);
+            let text = likeliest.and_then(|(word, _)| word.cloned()).unwrap_or_default();
+            sink(index, Ok(Reply::Text(text)))?;
+        }
+        Ok(())
+    }
+
+    fn generate(&self, requests: &[(usize, &Request)], sink: &mut Sink<'_>) -> Result<(), Error> {
+        let Some(max_tokens) = requests.iter().map(|(_, request)| request.max_tokens).max() else {
+            return Ok(());
+        };
+        let prompts = requests.iter().map(|(_, request)| self.encode(&request.prompt));
+        let prompts: Vec<Vec<u32>> = prompts.collect::<Result<_, _>>().map_err(failed)?;
+        let sampling = Sampling { max_tokens, temperature: 0.0, seed: 0 };
+        let replies =
+            self.model.generate(&prompts, sampling, |id| self.tokenizer.is_special(id)).map_err(failed)?;
+        for ((&(index, request), prompt), new) in requests.iter().zip(&prompts).zip(replies) {
+            // By its own limit, so that a reply does not depend on the rest of the batch.
+            let ended =
+                new.len() < request.max_tokens && prompt.len() + new.len() <= self.model.config().context();
+            let reply =
+                if ended { Reply::Text(self.tokenizer.decode(&new).map_err(failed)?) } else { Reply::CutOff };
+            sink(index, Ok(reply))?;
+        }
+        Ok(())
+    }
+}
+
+impl ChatModel for LocalChat<'_> {
+    fn describe(&self) -> Result<ChatCard, Error> {
+        let (fingerprint, placement) =
+            (self.model.identity().map_err(failed)?.fingerprint, self.model.placement());
+        Ok(ChatCard {
+            source: format!(
+                "{} run locally with fingerprint {fingerprint:.12}",
+                Self::name_of(self.model.name())
+            ),
+            fingerprint: format!("{fingerprint} {} {}", placement.device_name(), placement.dtype),
+            // Nothing is sampled, and a greedy reply that is cut off is going round in circles.
+            attempts: 1,
+        })
+    }
+
+    fn reply(&self, requests: &[Request], sink: &mut Sink<'_>) -> Result<(), Error> {
+        let (mut closed, mut open) = (Vec::new(), Vec::new());
+        for (index, request) in requests.iter().enumerate() {
+            match self.source.objection(&input(request)) {
+                Some(reason) => sink(index, Err(Failure::Rejected { reason }))?,
+                None if request.choices.is_empty() => open.push((index, request)),
+                None => closed.push((index, request)),
+            }
+        }
+        closed.chunks(BATCH).try_for_each(|batch| self.choose(batch, sink))?;
+        open.sort_by_key(|(_, request)| request.max_tokens);
+        open.chunks(BATCH).try_for_each(|batch| self.generate(batch, sink))
+    }
+}
+
+fn input(request: &Request) -> Input<'static> {
+    Input::Chat { message: request.prompt.clone(), answers: request.choices.concat() }
+}
+
+fn failed(error: dissensus_model::Error) -> Error {
+    Error::Model(error.into())
+}
