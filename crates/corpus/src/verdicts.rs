@@ -23,6 +23,7 @@ pub enum Verdict {
 
 impl Choice for Verdict {
     const ALL: &'static [Self] = &[Self::Same, Self::Different, Self::Unclear];
+    const LISTED: &'static str = "same, different or unclear (相同, 不同, 不明)";
 
     // Yes and no are left out, since they may answer the passages' question and not ours.
     fn spellings(self) -> &'static [&'static str] {
@@ -75,7 +76,7 @@ impl Corpus {
         let [a, b, judge, verdict] = ["a", "b", "judge", "verdict"].map(Column::required);
         let table = Table::read(file, encoding, [a, b, judge, verdict, VERSION_COLUMN])?;
         let judgments = table.rows.into_iter().map(|(at, [a, b, judge, value, version])| {
-            check_version(file, &at, version)?;
+            check_version(&at, version)?;
             let [a, b, judge, value] = [a, b, judge, value].map(Option::unwrap_or_default);
             let verdict = match Verdict::parse(&value) {
                 Some(verdict) => verdict,

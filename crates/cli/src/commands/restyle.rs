@@ -7,8 +7,9 @@ use dissensus::judge::{ChatModel, Endpoint, restyle};
 use serde_json::json;
 
 use super::Outcome;
-use super::judge::files::{InputOptions, OutputOptions};
+use super::judge::input::InputOptions;
 use super::judge::metered;
+use super::judge::output::OutputOptions;
 use crate::options::{ComputeOptions, DownloadOptions};
 
 #[derive(clap::Args)]

@@ -86,6 +86,24 @@ fn three_kinds_of_judge_give_a_study_its_pairs() {
 }
 
 #[test]
+fn passages_that_point_into_works_are_shown_with_their_question_s_words() {
+    let scratch = scratch();
+    scratch.write(
+        "works.csv",
+        "id,author,text\nw1,Ada,Well (a note) milk is good.\nw2,Bo,Eve is wrong.\nw3,Eve,Hm.\n",
+    );
+    scratch.write("q.csv", "id,question\nq1,Milk in tea?\n");
+    scratch.write("p.csv", "question,work,start,end\nq1,w1,0,10\nq1,w2,0,12\n");
+    scratch.write(
+        "s.toml",
+        "[corpus]\nfiles = ['p.csv']\nworks = 'works.csv'\nquestions = 'q.csv'\ncommentary = ['()']",
+    );
+    scratch.json("judge s.toml --blank-sheet mei.csv");
+    let sheet = scratch.read("mei.csv");
+    assert!(["Milk in tea?", "milk", "[name] is wrong"].iter().all(|text| sheet.contains(text)), "{sheet}");
+}
+
+#[test]
 fn features_are_sorted_and_an_undefined_kappa_is_called_so() {
     let (scratch, mock) = (scratch(), Mock::start(|_, _| completion("Subject", "stop")));
     scratch.write("out/feature_lines.csv", "feature,rank,text,lens_words\nf1,1,Tea,\nf2,1,Milk,cow\n");
@@ -163,7 +181,7 @@ fn the_key_goes_to_its_endpoint_and_nowhere_else() {
 #[test]
 fn restyle_resumes_under_a_new_key_and_a_study_reads_its_table() {
     let mock = Mock::start(|call, _| match call.prompt() {
-        prompt if prompt.contains("never") => completion("NAY, and never!", "stop"),
+        prompt if prompt.contains("and never") => completion("NAY, and never!", "stop"),
         prompt => completion(if prompt.contains("AYE") { "Yea." } else { "No." }, "stop"),
     });
     let (scratch, endpoint) = (scratch(), format!("--endpoint url={},model=m,key_env=K", mock.url));

@@ -6,6 +6,8 @@ use crate::{Language, label};
 pub trait Choice: Copy + PartialEq + Send + 'static {
     /// Every answer.
     const ALL: &'static [Self];
+    /// The same in words, for messages.
+    const LISTED: &'static str;
 
     /// Its English word, its Chinese word, and then any others that mean it. All are in lower case.
     fn spellings(self) -> &'static [&'static str];

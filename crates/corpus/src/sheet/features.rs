@@ -1,12 +1,12 @@
 //! Features' top lines, and how readers sorted them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Choice, SheetError, answer, check_version, line_of};
+use super::{Choice, answer, check_version};
 use crate::table::written::{FAILED, VERSION_COLUMN, unguarded};
 use crate::table::{Column, Table};
 use crate::{Encoding, Error, Language, label};
@@ -51,6 +51,7 @@ pub struct FeatureLines {
 
 impl Choice for Category {
     const ALL: &'static [Self] = &[Self::Format, Self::Word, Self::Register, Self::Subject, Self::Position];
+    const LISTED: &'static str = "format, word, register, subject or position (格式, 字词, 语体, 主题, 立场)";
 
     fn spellings(self) -> &'static [&'static str] {
         match self {
@@ -72,10 +73,10 @@ impl fmt::Display for Category {
 /// Reads a table with the columns `feature`, `judge` and `category`. Failures and blanks are left out.
 pub fn read_sorting(file: &Path, encoding: Encoding) -> Result<Vec<Sorting>, Error> {
     let [feature, judge, category] = ["feature", "judge", "category"].map(Column::required);
-    let (mut sortings, mut seen, mut judges) = (Vec::new(), HashMap::new(), label::Spellings::by(label::key));
+    let (mut sortings, mut seen, mut judges) = (Vec::new(), HashSet::new(), label::Spellings::by(label::key));
     for (at, cells) in Table::read(file, encoding, [feature, judge, category, VERSION_COLUMN])?.rows {
         let [feature, judge, value, version] = cells;
-        check_version(file, &at, version)?;
+        check_version(&at, version)?;
         let [feature, mut judge, value] = [feature, judge, value].map(Option::unwrap_or_default);
         if label::is_missing(&value) || label::key(&value) == FAILED {
             continue;
@@ -84,11 +85,11 @@ pub fn read_sorting(file: &Path, encoding: Encoding) -> Result<Vec<Sorting>, Err
             return Err(Error::Blank { at, column: if feature.is_empty() { "feature" } else { "judge" } });
         }
         judges.unify(&mut judge);
-        let line = line_of(&at);
-        if let Some(first) = seen.insert((feature.clone(), judge.clone()), line) {
-            return Err(SheetError::SecondAnswer { line, item: feature, first }.of(file));
+        if !seen.insert((feature.clone(), judge.clone())) {
+            let wanted = "sorted once by each judge; delete one row";
+            return Err(Error::Cell { at, column: "feature", value: feature, wanted });
         }
-        sortings.push(Sorting { feature, judge, category: answer(file, line, value)? });
+        sortings.push(Sorting { feature, judge, category: answer(&at, "category", &value)? });
     }
     Ok(sortings)
 }
@@ -105,7 +106,7 @@ pub fn read_feature_lines(file: &Path, encoding: Encoding) -> Result<Vec<Feature
             return Err(Error::Blank { at, column: "feature" });
         }
         let Ok(rank) = label::stance_key(&value).parse::<i64>() else {
-            return Err(SheetError::Rank { line: line_of(&at), value }.of(file));
+            return Err(Error::Cell { at, column: "rank", value, wanted: "a whole number" });
         };
         let position = *index.entry(feature.clone()).or_insert_with(|| {
             features.push(FeatureLines { feature, lines: Vec::new(), lens_words: Vec::new() });

@@ -76,16 +76,15 @@ fn a_row_that_is_blank_or_gone_is_a_failure() {
 fn a_doubtful_row_is_refused_with_its_line() {
     let (header, rows) = filled();
     for (column, cell, said) in [
-        (ANSWER, "yes", "line 6: \"yes\" is not an answer"),
-        (ANSWER, "not the same", "line 6: \"not the same\" is not an answer"),
-        (ANSWER, "unclear", "has another answer on line 4"),
-        (0, "i0", "line 6: there is no item \"i0\""),
-        (6, "2", "line 6: the format_version is 2"),
+        (ANSWER, "yes", "line 6: answer is \"yes\", and should be same, different"),
+        (ANSWER, "not the same", "line 6: answer is \"not the same\""),
+        (ANSWER, "unclear", "an earlier row"),
+        (0, "i0", "line 6: item is \"i0\""),
+        (6, "2", "line 6: format_version is \"2\""),
     ] {
         let mut rows = vec![rows[0].clone(); 2];
         rows[1][column] = cell.into();
         let error = read(&corpus(3), &saved(&header, &rows)).unwrap_err();
-        let cause = std::error::Error::source(&error).unwrap().to_string();
-        assert!(cause.contains(said), "{cause}");
+        assert!(error.to_string().contains(said), "{error}");
     }
 }

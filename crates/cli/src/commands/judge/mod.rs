@@ -1,5 +1,6 @@
 mod describe;
-pub(super) mod files;
+pub(super) mod input;
+pub(super) mod output;
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,8 @@ use dissensus::judge::{Blinding, ChatModel, Endpoint, Panel, Progress, check_jud
 use dissensus::store::{Cache, write_atomically};
 use serde_json::json;
 
-use self::files::{InputOptions, OutputOptions};
+use self::input::InputOptions;
+use self::output::OutputOptions;
 use super::Outcome;
 use crate::options::{ComputeOptions, DownloadOptions};
 use crate::progress::Meter;
@@ -75,6 +77,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         return hold(Panel::of_features(&features, &blinding)?, "features", &args, vec![file]);
     }
     let read = args.reading.passages(args.input.as_deref().context("name the passages to judge")?)?;
+    names.extend(read.authors);
     let blinding = Blinding { names, seed: read.seed, language: Some(read.language) };
     hold(Panel::of_pairs(&read.corpus, &blinding)?, "pairs", &args, read.files)
 }
