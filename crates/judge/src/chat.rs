@@ -69,6 +69,8 @@ pub enum Failure {
     Empty,
     #[error("the reply repeated the passage")]
     Unchanged,
+    #[error("the reply repeated the instructions")]
+    Echo,
     #[error("the prompt was not taken: {reason}")]
     Rejected { reason: String },
     #[error("timed out")]

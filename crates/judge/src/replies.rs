@@ -1,12 +1,17 @@
 //! Reading what a model wrote. A doubtful reply is a failure, since asking again is cheaper than a wrong vote.
 
+use std::collections::HashSet;
+
 use dissensus_corpus::Choice;
 
 use crate::Failure;
 
 const LABELS: [&str; 6] = ["answer", "verdict", "category", "答案", "回答", "类别"];
-/// A passage with this many letters is not part of its translation by chance.
+/// This many bytes of letters are not in two texts by chance.
 const DISTINCTIVE: usize = 20;
+/// A reply is a copy if this share of its runs of `RUN` letters are the passage's own.
+const COPIED_SHARE: f64 = 0.8;
+const RUN: usize = 8;
 
 /// The answer must fill the first line, and no other may be named after it.
 pub(crate) fn choice<T: Choice>(reply: &str) -> Result<T, Failure> {
@@ -22,20 +27,32 @@ pub(crate) fn choice<T: Choice>(reply: &str) -> Result<T, Failure> {
         .ok_or(Failure::Unparseable)
 }
 
-pub(crate) fn translation(original: &str, reply: &str) -> Result<String, Failure> {
-    let reply = spoken(reply)?;
-    let text =
-        reply.trim_start_matches("<passage>").trim_end_matches("</passage>").trim().replace("&lt;", "<");
-    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+/// Weak models hand back the passage or the instructions, and neither must enter the translation test.
+pub(crate) fn translation(original: &str, instructions: &str, reply: &str) -> Result<String, Failure> {
+    let text = spoken(reply)?.trim_start_matches("<passage>").trim_end_matches("</passage>");
+    let text = text.trim().replace("&lt;", "<");
     let (old, new) = (letters(original), letters(&text));
-    let within = |part: &str, whole: &str| part.chars().count() >= DISTINCTIVE && whole.contains(part);
+    let holds = |part: &str| part.len() >= DISTINCTIVE && new.contains(part);
+    let mut clauses = instructions.split(['.', ',', '。', '，', '\n']).map(letters);
     if new.is_empty() {
         Err(Failure::Empty)
-    } else if new == old || within(&old, &new) || within(&new, &old) {
+    } else if new == old || holds(&old) || copied_share(&old, &new) >= COPIED_SHARE {
         Err(Failure::Unchanged)
+    } else if clauses.any(|clause| holds(&clause) && !old.contains(&clause)) {
+        Err(Failure::Echo)
     } else {
         Ok(text)
     }
+}
+
+fn letters(text: &str) -> String {
+    text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+}
+
+fn copied_share(old: &str, new: &str) -> f64 {
+    let [old, new] = [old, new].map(|text| text.chars().collect::<Vec<_>>());
+    let known: HashSet<&[char]> = old.windows(RUN).collect();
+    new.windows(RUN).filter(|run| known.contains(run)).count() as f64 / new.windows(RUN).len().max(1) as f64
 }
 
 /// The reply without the thinking that some servers leave before it.
@@ -71,10 +88,15 @@ mod tests {
 
     #[test]
     fn a_copy_is_no_translation() {
+        let translation =
+            |original, reply: &str| translation(original, "Rewrite the passage in verse.", reply);
         let original = "Milk softens the bitter leaf, and cools the cup.";
         for reply in [&original.to_uppercase(), &format!("Here it is: {original}"), &original[..30]] {
             assert_eq!(translation(original, reply), Err(Failure::Unchanged), "{reply}");
         }
+        assert_eq!(translation(original, &original.replace("cup", "mug")), Err(Failure::Unchanged));
+        assert_eq!(translation(original, "Sure. Rewrite the passage in verse"), Err(Failure::Echo));
+        assert!(translation(original, "The bitter leaf is softened by milk, which cools the cup.").is_ok());
         assert_eq!(translation(original, "<passage> … </passage>"), Err(Failure::Empty));
         assert_eq!(translation("No.", "<passage>\nNo, 1 &lt; 2.\n</passage>").unwrap(), "No, 1 < 2.");
     }

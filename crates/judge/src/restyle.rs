@@ -37,7 +37,8 @@ pub fn restyle(
         // Room for twice the length, even where each byte is a token.
         max_tokens: 128 + 2 * passages[at].text.len(),
     };
-    let read = |at: usize, reply: &str| replies::translation(&passages[at].text, reply);
+    let instructions = prompts::restyle(language, style, "") + prompts::restyle_reminder(language);
+    let read = |at: usize, reply: &str| replies::translation(&passages[at].text, &instructions, reply);
     let card = model.describe()?;
     let asker = Asker { model, card: &card, cache, judge: "", reminder: prompts::restyle_reminder(language) };
     let texts = asker.ask(passages.len(), request, read, progress)?;
