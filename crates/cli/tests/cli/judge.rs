@@ -13,7 +13,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use dissensus::LocalChat;
-use dissensus::judge::{ChatModel, Reply, Request};
+use dissensus::judge::{ChatModel, Endpoint, EndpointSettings, Reply, Request};
 use dissensus::model::{ChatOptions, HubOptions, Message, Model, Placement, Sampling, Site};
 use dissensus::tch::Kind;
 use serde_json::json;
@@ -44,6 +44,16 @@ fn column(scratch: &Scratch, file: &str, name: &str) -> Vec<String> {
 fn fill(scratch: &Scratch, sheet: &str, answer: impl Fn(&str) -> &'static str) {
     let filled = |line: &str| line.replace(",,,1", &format!(",{},,1", answer(line))) + "\n";
     scratch.write(sheet, scratch.read(sheet).lines().map(filled).collect::<String>());
+}
+
+fn reply_of(model: &dyn ChatModel, prompt: &str, choices: &[&str], max_tokens: usize) -> Reply {
+    let (choices, mut replies) = (choices.iter().map(|&word| vec![word.to_owned()]).collect(), Vec::new());
+    let mut keep = |_, reply| {
+        replies.push(reply);
+        Ok(())
+    };
+    model.reply(&[Request { prompt: prompt.into(), choices, max_tokens }], &mut keep).unwrap();
+    replies.remove(0).unwrap()
 }
 
 #[test]
@@ -225,16 +235,7 @@ fn a_local_model_gives_its_likeliest_answer_and_knows_when_it_was_cut_off() {
     let (tokenizer, chat) = (model.tokenizer().unwrap(), LocalChat::new(&model).unwrap());
     let options = ChatOptions { thinking: Some(false) };
     let prompt = tokenizer.encode_chat(&[Message::user("Well?")], options).unwrap().ids;
-    let reply = |choices: &[&str], max_tokens| {
-        let choices = choices.iter().map(|&word| vec![word.to_owned()]).collect();
-        let mut replies = Vec::new();
-        let mut keep = |_, reply| {
-            replies.push(reply);
-            Ok(())
-        };
-        chat.reply(&[Request { prompt: "Well?".into(), choices, max_tokens }], &mut keep).unwrap();
-        replies.remove(0).unwrap()
-    };
+    let reply = |choices: &[&str], max_tokens| reply_of(&chat, "Well?", choices, max_tokens);
     let score = |word: &str| -> f64 {
         let ids = [prompt.clone(), tokenizer.encode_continuation(word).unwrap()].concat();
         let trace = model.run(&[&ids]).read([Site::Logits]).forward().unwrap();
@@ -267,15 +268,22 @@ fn a_real_server_judges_and_restyles_as_the_local_model_does() {
     std::os::unix::fs::symlink(folder, scratch.path("smol")).unwrap();
     let (server, url) = serve(&scratch, Path::new("smol"));
 
+    let [served, local]: [&dyn ChatModel; 2] =
+        [&Endpoint::new(EndpointSettings::new(&url, "smol")).unwrap(), &LocalChat::new(&model).unwrap()];
+    let [served, local] =
+        [served, local].map(|chat| reply_of(chat, "What is the capital of France?", &[], 64));
+    assert!(matches!(&served, Reply::Text(text) if text.contains("Paris")), "{served:?}");
+    assert_eq!(served, local);
+
+    // It cannot translate, so the exit status is not looked at; both must fail in the same ways.
     let endpoint = format!("--endpoint url={url},model=smol,attempts=1");
-    let restyle = |by: &str, out: &str| {
-        scratch.json(&format!("restyle p.csv --into French {by} --out {out} --allow-failures"))
+    let restyle = |by: &str| {
+        let mut command =
+            scratch.command(&format!("restyle p.csv --into French {by} --out r.csv --overwrite --json"));
+        serde_json::from_slice::<serde_json::Value>(&command.output().unwrap().stdout).unwrap()
     };
-    restyle(&endpoint, "served.csv");
-    restyle("--model smol", "local.csv");
-    for name in ["text", "cause"] {
-        assert_eq!(column(&scratch, "served.csv", name), column(&scratch, "local.csv", name));
-    }
+    let restyled = restyle(&endpoint);
+    assert_eq!(restyled["failures"], restyle("--model smol")["failures"]);
 
     // This model does not answer in one word, and what it says instead must not become a vote.
     let judges = format!("{endpoint},name=served,max_tokens=4 --model smol");
@@ -284,8 +292,7 @@ fn a_real_server_judges_and_restyles_as_the_local_model_does() {
     assert_eq!((&summary["failed"], &summary["undecided"]), (&json!(1), &json!(1)));
 
     drop(server);
-    restyle(&endpoint, "cached.csv");
-    assert_eq!(scratch.read("cached.csv"), scratch.read("served.csv"));
+    assert_eq!(restyle(&endpoint), restyled);
 }
 
 /// A process that ends with the test.
