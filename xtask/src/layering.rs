@@ -3,7 +3,8 @@
 use crate::Result;
 use crate::shell::{Run, cargo};
 
-const FORBIDDEN: [(&str, &[&str]); 9] = [
+const FORBIDDEN: [(&str, &[&str]); 10] = [
+    ("dissensus-lens", &["dissensus-corpus", "dissensus-stats", "dissensus-study"]),
     ("dissensus-corpus", &["tch", "dissensus-store"]),
     ("dissensus-stats", &["tch", "dissensus-corpus", "dissensus-store"]),
     ("dissensus-store", &["tch", "dissensus-corpus"]),

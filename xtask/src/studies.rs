@@ -20,7 +20,7 @@ pub(crate) fn song_small(data: Option<&Path>) -> Result {
     run(settings, name, data, &[])?;
     let sorting = scratch("song-small-sorting.csv")?;
     let mut judge = command(build()?);
-    judge.args(["judge", "--features"]).arg(scratch(name)?).arg("--out").arg(&sorting);
+    judge.args(["judge", "--overwrite", "--features"]).arg(scratch(name)?).arg("--out").arg(&sorting);
     judge
         .args(["135M", "360M"].map(|size| format!("--model=HuggingFaceTB/SmolLM2-{size}-Instruct")))
         .run()?;

@@ -52,9 +52,12 @@ pub use oppositions::Opposition;
 pub use pairs::{MAX_PAIRS, Pair};
 pub use passage::Passage;
 pub use sample::Sample;
-pub use sheet::*;
+pub use sheet::{
+    Category, Choice, FAILED, FeatureLines, Sorting, TableWriter, as_text, read_feature_lines, read_sheet,
+    read_sorting,
+};
 pub use texts::read_texts;
-pub use verdicts::*;
+pub use verdicts::{Judgment, Verdict};
 pub use wording::{Wording, WordingGap};
 pub use work::Work;
 pub use works::{WorkImport, Works};

@@ -8,7 +8,7 @@ use std::path::Path;
 
 pub use self::choice::Choice;
 pub use self::features::{Category, FeatureLines, Sorting, read_feature_lines, read_sorting};
-pub use crate::table::written::{FAILED, TableWriter};
+pub use crate::table::written::{FAILED, TableWriter, as_text};
 use crate::table::written::{VERSION, VERSION_COLUMN};
 use crate::table::{Column, Table};
 use crate::{Encoding, Error, Place, label};

@@ -1,12 +1,12 @@
 //! A local model as a judge, or as a translator.
 
-use std::path::Path;
-
 use dissensus_judge::{ChatCard, ChatModel, Error, Failure, Reply, Request, Sink};
-use dissensus_model::{ChatOptions, Message, Model, Sampling, Tokenizer};
+use dissensus_model::{Model, Sampling, Tokenizer};
+use dissensus_store::public_name;
 use dissensus_study::{Input, StateSource};
 
 use crate::ModelSource;
+use crate::windows::chat_tokens;
 
 /// The requests computed at once, which is also the most that a kill can lose.
 const BATCH: usize = 8;
@@ -27,14 +27,8 @@ impl<'a> LocalChat<'a> {
         Ok(chat)
     }
 
-    /// What tables call a model: a Hub id as it is, and a folder without the path to it.
-    pub fn name_of(model: &str) -> String {
-        let folder = Path::new(model).canonicalize().ok();
-        folder.as_deref().and_then(Path::file_name).map_or(model.into(), |name| name.to_string_lossy().into())
-    }
-
     fn encode(&self, prompt: &str) -> Result<Vec<u32>, dissensus_model::Error> {
-        Ok(self.tokenizer.encode_chat(&[Message::user(prompt)], ChatOptions { thinking: Some(false) })?.ids)
+        Ok(chat_tokens(self.model, prompt)?.ids)
     }
 
     fn choose(&self, requests: &[(usize, &Request)], sink: &mut Sink<'_>) -> Result<(), Error> {
@@ -81,7 +75,7 @@ impl ChatModel for LocalChat<'_> {
         Ok(ChatCard {
             source: format!(
                 "{} run locally with fingerprint {fingerprint:.12}",
-                Self::name_of(self.model.name())
+                public_name(self.model.name())
             ),
             fingerprint: format!("{fingerprint} {} {}", placement.device_name(), placement.dtype),
             // Nothing is sampled, and a greedy reply that is cut off is going round in circles.

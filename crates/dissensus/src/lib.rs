@@ -31,7 +31,7 @@ mod throughput;
 mod windows;
 
 pub use capture::{Pooling, capture_to_file};
-pub use chat::*;
+pub use chat::LocalChat;
 pub use dictionaries::{
     DictionaryReport, ModelFeatures, Text, apply_to_file, check_dictionary, sample_text, top_lines,
 };

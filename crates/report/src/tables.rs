@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use dissensus_corpus::as_text;
 use dissensus_study::{Findings, PairRow};
 
 /// Not an empty cell, which pandas would read as missing and statsmodels then drop.
@@ -89,24 +90,4 @@ fn write(
         writer.write_record(row.iter().chain(&stamp))?;
     }
     writer.flush()
-}
-
-/// A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text.
-fn as_text(cell: &str) -> String {
-    let is_formula =
-        cell.trim_start().starts_with(['=', '+', '-', '@']) && !cell.parse::<f64>().is_ok_and(f64::is_finite);
-    if is_formula { format!("'{cell}") } else { cell.to_owned() }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn formulas_are_defused_and_numbers_left_alone() {
-        assert_eq!(
-            ["=1+1", "\t@x", "-2+3", "-1", "a=b"].map(as_text),
-            ["'=1+1", "'\t@x", "'-2+3", "-1", "a=b"]
-        );
-    }
 }

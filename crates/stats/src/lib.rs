@@ -38,7 +38,7 @@ mod shares;
 mod sparse;
 mod split;
 
-pub use agreement::*;
+pub use agreement::{cohen_kappa, krippendorff_alpha};
 pub use authors::AuthorEffects;
 pub use design::{Covariate, Design, Pair};
 pub use error::Error;

@@ -46,7 +46,8 @@ pub use error::Error;
 pub use features::{
     CarriedPart, CarryOver, DictionaryCard, DictionaryCheck, DictionarySettings, FeatureFindings,
     FeaturePage, FeatureReading, FeatureReadout, FeatureResult, FeatureResults, FeatureSource, FeatureTable,
-    Follows, Highlight, Lines, Reference, Reversal, Subset, TrainSettings, Translation,
+    Follows, Highlight, Lines, ReaderAgreement, Reference, Reversal, SortedFeatures, Subset, TrainSettings,
+    Translation,
 };
 pub use findings::{Findings, PairRow, ReadingGaps};
 pub use history::{Concept, ConceptFeature, History, OppositionResult, Separation, Side};

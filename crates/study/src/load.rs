@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use dissensus_corpus::{Cleaning, Corpus, Encoding, Import, WorkImport, Works, read_texts};
+use dissensus_corpus::{Cleaning, Corpus, Encoding, Import, WorkImport, Works, read_sorting, read_texts};
 use dissensus_store::{Cache, public_name, sha256, sha256_of_file};
 use serde::{Deserialize, Serialize};
 
@@ -91,9 +91,11 @@ impl Settings {
             others.chain([(Some(&mut self.model), &mut self.dictionary, &mut self.lens)])
         {
             models.extend(model);
-            if let Some(DictionarySettings { source, references, train, .. }) = dictionary {
+            if let Some(DictionarySettings { source, references, train, sorting, .. }) = dictionary {
                 artefacts.extend(source);
-                files.extend(references.iter_mut().filter_map(Reference::file).chain(&mut train.text));
+                files.extend(
+                    references.iter_mut().filter_map(Reference::file).chain(&mut train.text).chain(sorting),
+                );
             }
             if let Some(LensSettings { source, text, .. }) = lens {
                 artefacts.extend(source);
@@ -141,6 +143,8 @@ impl Study {
         };
         let (training_texts, lens_texts) =
             (texts_in(&dictionary.train.text)?, texts_in(lens.map_or(&[], |lens| &lens.text))?);
+        let sorting = dictionary.sorting.as_ref().map(|source| files.fetch(source)).transpose()?;
+        let sorting = sorting.map(|path| read_sorting(&path, encoding)).transpose()?.unwrap_or_default();
         let describe = |path: PathBuf| {
             let sha256 = if path.is_dir() {
                 sha256(serde_json::json!(corpus.works()).to_string().as_bytes())
@@ -150,7 +154,7 @@ impl Study {
             Ok(InputFile { name: bare_name(&path), sha256, path })
         };
         let inputs = files.used.into_iter().map(describe).collect::<Result<_, Error>>()?;
-        Ok(Self { inputs, references, training_texts, lens_texts, ..Self::new(corpus, settings)? })
+        Ok(Self { inputs, references, training_texts, lens_texts, sorting, ..Self::new(corpus, settings)? })
     }
 }
 
@@ -179,18 +183,30 @@ impl Files<'_> {
 }
 
 impl CorpusSettings {
-    fn read(&self, files: &mut Files<'_>) -> Result<Corpus, Error> {
+    /// The passages with their works and questions, for judging or restyling, and the files that they
+    /// come from. It needs no stances, and reads no verdicts or translations, which are yet to be made.
+    pub fn read_unjudged(&self, data: Option<&Path>, cache: &Cache) -> Result<(Corpus, Vec<PathBuf>), Error> {
+        let mut files = Files { data, cache, used: Vec::new() };
+        Ok((self.read_passages(&mut files, true)?, files.used))
+    }
+
+    fn read_passages(&self, files: &mut Files<'_>, judged: bool) -> Result<Corpus, Error> {
         self.validate()?;
         let (encoding, tables) = (self.encoding, files.fetch_all(&self.files)?);
-        let (columns, stances) = (self.columns.clone(), self.stances.clone());
-        let import = Import { columns, encoding, stances, judged: self.verdicts.is_some() };
-        let mut corpus = match &self.works {
+        let import =
+            Import { columns: self.columns.clone(), encoding, stances: self.stances.clone(), judged };
+        let corpus = match &self.works {
             Some(works) => import.read_citing(&tables, self.read_works(works, files)?)?,
             None => import.read(&tables)?,
         };
-        if let Some(questions) = &self.questions {
-            corpus = corpus.with_questions_from(&files.fetch(questions)?, encoding)?;
-        }
+        Ok(match &self.questions {
+            Some(questions) => corpus.with_questions_from(&files.fetch(questions)?, encoding)?,
+            None => corpus,
+        })
+    }
+
+    fn read(&self, files: &mut Files<'_>) -> Result<Corpus, Error> {
+        let (mut corpus, encoding) = (self.read_passages(files, self.verdicts.is_some())?, self.encoding);
         if let Some(verdicts) = &self.verdicts {
             corpus = corpus.with_verdicts_from(&files.fetch(verdicts)?, encoding)?;
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use dissensus_corpus::{Corpus, Language, Passage};
+use dissensus_corpus::{Corpus, Language, Passage, Sorting};
 use dissensus_stats::{CosineDistance, Covariate, Estimate, Gap};
 use dissensus_store::{Cache, public_name, sha256};
 use ndarray::{Array2, ArrayView2, Axis};
@@ -26,6 +26,7 @@ pub struct Study {
     pub(crate) references: Vec<(String, Vec<String>)>,
     pub(crate) training_texts: Vec<String>,
     pub(crate) lens_texts: Vec<String>,
+    pub(crate) sorting: Vec<Sorting>,
     /// The passages that the sample left out.
     pub(crate) unsampled: Vec<Passage>,
     /// The texts of the works that no passage cites.
@@ -77,6 +78,7 @@ impl Study {
             references,
             training_texts,
             lens_texts: Vec::new(),
+            sorting: Vec::new(),
             unsampled,
             uncited,
         };

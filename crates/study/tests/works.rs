@@ -107,7 +107,7 @@ fn settings_that_cannot_hold_are_refused_by_name() {
     let mut settings = Settings::default();
     settings.corpus.controls = vec![Control::Genre];
     let corpus = load("works = 'texts'", &[]).unwrap().corpus().clone();
-    assert!(Study::new(corpus, settings).unwrap().check().unwrap_err().to_string().contains("with_controls"));
+    assert!(Study::new(corpus, settings).err().unwrap().to_string().contains("no passage has a genre"));
 }
 
 /// The effect without the control and with it. Four in five passages lie in the genre or period that

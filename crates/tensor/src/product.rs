@@ -8,6 +8,7 @@ use crate::Error;
 
 /// Below this, repacking the weights for oneDNN costs more than it saves.
 const FEWEST_ROWS_FOR_ONEDNN: i64 = 64;
+const FEWEST_VALUES_FOR_ONEDNN: usize = 20_480;
 
 /// libtorch gives f32 products to MKL, which has no tuned kernels for AMD's processors; oneDNN has.
 static ONEDNN_IS_FASTER: LazyLock<bool> = LazyLock::new(|| is_amd() && tch::utils::has_mkldnn());
@@ -17,6 +18,7 @@ pub fn linear(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tens
     let (rows, _) = x.size2()?;
     if *ONEDNN_IS_FASTER
         && rows >= FEWEST_ROWS_FOR_ONEDNN
+        && x.numel() > FEWEST_VALUES_FOR_ONEDNN
         && x.device() == Device::Cpu
         && x.f_kind()? == Kind::Float
     {
@@ -31,7 +33,8 @@ fn as_convolution(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<
     let ((rows, inputs), (outputs, _)) = (x.size2()?, weight.size2()?);
     let image = x.f_contiguous()?.f_view([1, rows, 1, inputs])?.f_permute([0, 3, 1, 2])?;
     let kernel = weight.f_unsqueeze(2)?.f_unsqueeze(3)?;
-    let convolved = image.f_conv2d(&kernel, bias, [1, 1], [0, 0], [1, 1], 1)?;
+    // By name, since on one thread `conv2d` would hand it back to MKL.
+    let convolved = image.f_mkldnn_convolution(&kernel, bias, [0, 0], [1, 1], [1, 1], 1)?;
     Ok(convolved.f_permute([0, 2, 3, 1])?.f_reshape([rows, outputs])?.f_contiguous()?)
 }
 

@@ -49,9 +49,10 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         })
     };
     let restyled = match &args.model {
-        Some(name) => {
-            ask(&LocalChat::name_of(name), &LocalChat::new(&args.compute.open(name, &args.download)?)?)?
-        }
+        Some(name) => ask(
+            &dissensus::store::public_name(name),
+            &LocalChat::new(&args.compute.open(name, &args.download)?)?,
+        )?,
         None => {
             let endpoint = Endpoint::new(args.endpoint.as_ref().context("name a model")?.parse()?)?;
             ask(endpoint.name(), &endpoint)?

@@ -144,3 +144,24 @@ fn a_study_takes_published_dictionaries_and_stops_where_a_check_fails() {
     );
     assert!(scratch.path("out/features.safetensors").exists());
 }
+
+#[test]
+fn readers_sort_a_studys_features_and_its_report_gives_their_kappa() {
+    let scratch = Scratch::new();
+    let dictionary = "exploratory = true, top_lines = 1, layers = [1], train = { tokens = 3000, text = ['t.csv'], recipe = { features = 64, k = 4, batch = 128 } }";
+    scratch.write("s.toml", format!("model = 'chat/qwen3'\nreadings = ['plain']\ncorpus.files = ['t.csv']\ndictionary = {{ {dictionary} }}"));
+    scratch.json("study s.toml --out out");
+    assert_eq!(scratch.json("judge --features out --model chat/gemma3 --out by-model.csv")["items"], 3);
+
+    let lines = csv::Reader::from_path(scratch.path("out/feature_lines.csv")).unwrap().into_records();
+    let mut labels: Vec<String> = lines.map(|row| row.unwrap()[0].to_owned()).collect();
+    labels.dedup();
+    let rows = labels.iter().zip([["word", "word"], ["word", "subject"], ["subject", "subject"]]);
+    let rows: String = rows.map(|(label, [a, b])| format!("{label},one,{a}\n{label},two,{b}\n")).collect();
+    scratch.write("sorting.csv", format!("feature,judge,category\n{rows}plain-1-0-abcdef,one,format"));
+    let sorted = &scratch.json("study s.toml --sorting sorting.csv --out out")["features"]["sorting"];
+    assert!(
+        (sorted["agreements"][0]["kappa"].as_f64().unwrap() - 0.4).abs() < 1e-12 && sorted["other_rows"] == 1
+    );
+    assert!(scratch.read("out/report.html").contains("word by one; subject by two"));
+}

@@ -34,7 +34,7 @@ impl TableWriter {
 
     fn line<'a>(&mut self, cells: impl Iterator<Item = &'a str>) {
         let written = |cell: &str| {
-            let guarded = if is_formula(cell) { format!("'{cell}") } else { cell.to_owned() };
+            let guarded = as_text(cell);
             // Any separator is quoted, since a spreadsheet may split at its own.
             let needs_quotes = cell.contains([',', ';', '\t', '|', '"', '\n', '\r']);
             if needs_quotes { format!("\"{}\"", guarded.replace('"', "\"\"")) } else { guarded }
@@ -42,6 +42,16 @@ impl TableWriter {
         self.0 += &cells.map(written).collect::<Vec<_>>().join(",");
         self.0.push('\n');
     }
+}
+
+/// A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text.
+///
+/// ```
+/// let cells = ["=1+1", "\t@x", "-2+3", "-1", "a=b"].map(dissensus_corpus::as_text);
+/// assert_eq!(cells, ["'=1+1", "'\t@x", "'-2+3", "-1", "a=b"]);
+/// ```
+pub fn as_text(cell: &str) -> String {
+    if is_formula(cell) { format!("'{cell}") } else { cell.to_owned() }
 }
 
 /// The cell without the apostrophe that kept it from being a formula.

@@ -1,5 +1,6 @@
 //! A model and its lens as a study's source of words.
 
+use dissensus_dict::Example;
 use dissensus_lens::{Fit, FitProgress, Lens, Reader, Selection, Transport};
 use dissensus_model::{HubOptions, Model, common_prefix};
 use dissensus_store::{Cache, sha256_of_file};
@@ -78,18 +79,16 @@ impl<'a> ModelLens<'a> {
     }
 
     /// The prompts in which an input is read, each with its positions.
-    fn windows(&self, input: &Input<'_>) -> Result<Vec<(Vec<u32>, Vec<usize>)>, Error> {
+    fn windows(&self, input: &Input<'_>) -> Result<Vec<Example>, Error> {
         let (context, text) = match *input {
             Input::Chat { ref message, .. } => {
                 let ids = chat_tokens(self.model, message)?.ids;
-                let reply = ids.len().saturating_sub(1);
-                return Ok(vec![(ids, vec![reply])]);
+                return Ok(vec![Example { positions: vec![ids.len().saturating_sub(1)], ids }]);
             }
             Input::Plain { context, text } => (context, text),
             Input::Embedding { text } => ("", text),
         };
-        let (_, _, windows) = passage_windows(self.model, context, text, false)?;
-        Ok(windows.into_iter().map(|window| (window.ids, window.positions)).collect())
+        Ok(passage_windows(self.model, context, text, false)?.2)
     }
 }
 
@@ -128,7 +127,7 @@ impl LensSource for ModelLens<'_> {
     fn mean_distributions(&self, inputs: &[Input<'_>]) -> Result<Array3<f32>, SourceError> {
         let windows: Vec<_> = inputs.iter().map(|input| self.windows(input)).collect::<Result<_, _>>()?;
         let selections = windows.iter().enumerate().flat_map(|(group, windows)| {
-            windows.iter().map(move |(ids, positions)| Selection { ids, positions, group })
+            windows.iter().map(move |Example { ids, positions }| Selection { ids, positions, group })
         });
         Ok(self.reader()?.mean_distributions(&selections.collect::<Vec<_>>())?)
     }
@@ -156,7 +155,9 @@ impl LensSource for ModelLens<'_> {
             side.sort_unstable();
             side.dedup();
         }
-        let Some((ids, _)) = self.windows(input)?.into_iter().next().filter(|_| !tokens[0].is_empty()) else {
+        let Some(Example { ids, .. }) =
+            self.windows(input)?.into_iter().next().filter(|_| !tokens[0].is_empty())
+        else {
             return Ok(Leanings::default());
         };
         let logs = self.reader()?.read(&ids, 0, &tokens.concat(), None)?.log_probabilities;
@@ -179,7 +180,7 @@ impl LensSource for ModelLens<'_> {
     fn last_words(&self, inputs: &[Input<'_>], layer: usize) -> Result<Vec<Vec<String>>, SourceError> {
         let (tokenizer, reader) = (self.model.tokenizer()?, self.reader()?.at_layers(&[layer])?);
         let of_input = |input| {
-            let Some((ids, _)) = self.windows(input)?.pop() else { return Ok(Vec::new()) };
+            let Some(Example { ids, .. }) = self.windows(input)?.pop() else { return Ok(Vec::new()) };
             let last = reader.mean_distributions(&[Selection {
                 ids: &ids,
                 positions: &[ids.len() - 1],

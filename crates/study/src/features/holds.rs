@@ -116,6 +116,7 @@ impl<'a> Trials<'a> {
             candidate,
             followed_anyway: false,
             counterparts: Vec::new(),
+            sorted_as: Vec::new(),
         })
     }
 

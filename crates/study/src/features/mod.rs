@@ -9,6 +9,7 @@ mod readout;
 mod results;
 mod search;
 mod settings;
+mod sorting;
 mod source;
 mod table;
 
@@ -19,6 +20,7 @@ use dissensus_store::Cache;
 pub use pages::{FeaturePage, Highlight};
 pub use results::*;
 pub use settings::{DictionarySettings, Reference, TrainSettings};
+pub use sorting::{ReaderAgreement, SortedFeatures};
 pub use source::{DictionaryCard, FeatureReadout, FeatureSource};
 
 use self::reader::{Place, Reader};
@@ -72,6 +74,7 @@ impl Study {
             results.carry_over = table::carry_over(self, &self.design(&pairs)?, &tables)?;
             findings.features = self.search(&reader, &pairs, &tables, &settings, &mut results)?;
         }
+        results.sorting = sorting::apply(&self.sorting, &mut results);
         findings.results.provenance.settings.dictionary.get_or_insert(settings);
         findings.results.features = Some(results);
         findings.results.history = self.history(findings);

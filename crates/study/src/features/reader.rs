@@ -20,8 +20,10 @@ pub(super) struct Reader<'a> {
     pub readings: Vec<Reading>,
     /// Whether the plain reading goes on to every line of the works.
     pub whole_works: bool,
-    pub progress: &'a RefCell<dyn FnMut(&str, usize, usize) + 'a>,
+    pub progress: &'a RefCell<Progress<'a>>,
 }
+
+type Progress<'a> = dyn FnMut(&str, usize, usize) + 'a;
 
 /// An index into the corpus's passages or works.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,9 +1,10 @@
 //! What the stages on features add to the results.
 
+use dissensus_corpus::Category;
 use dissensus_stats::{Candidate, Estimate, SparseColumns, SparseRows, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::{Counterpart, DictionaryCard, FeaturePage, Reading};
+use crate::{Counterpart, DictionaryCard, FeaturePage, Reading, SortedFeatures};
 
 /// The dictionary check and all that follows it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +29,8 @@ pub struct FeatureResults {
     pub yes: Option<String>,
     /// The distinct analyses, this one included, that this cache has seen judged on the held-out questions.
     pub held_out_uses: usize,
+    /// How far readers agree on what the features are about, if any sorted them.
+    pub sorting: Option<SortedFeatures>,
 }
 
 /// One dictionary on one kind of text.
@@ -116,6 +119,9 @@ pub struct FeatureResult {
     /// If it is followed, its counterpart in each replication.
     #[serde(default)]
     pub counterparts: Vec<Counterpart>,
+    /// Each reader who sorted it, with their category.
+    #[serde(default)]
+    pub sorted_as: Vec<(String, Category)>,
 }
 
 /// A feature's index on some of the held-out pairs, uncorrected.

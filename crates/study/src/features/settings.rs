@@ -32,6 +32,8 @@ pub struct DictionarySettings {
     pub followed_anyway: usize,
     /// The lines shown on a feature's page.
     pub top_lines: usize,
+    /// A table of the categories that readers gave the features of an earlier run.
+    pub sorting: Option<FileSource>,
     /// The search.
     pub screen: ScreenSettings,
     /// The training, where there is no `source`.
@@ -93,6 +95,7 @@ impl Default for DictionarySettings {
             exploratory: false,
             followed_anyway: 3,
             top_lines: 8,
+            sorting: None,
             screen: ScreenSettings::default(),
             train: TrainSettings::default(),
         }

@@ -96,7 +96,7 @@ fn hold<T: Choice>(
     let endpoints = args.endpoint.iter().map(|settings| Endpoint::new(settings.parse()?));
     let endpoints: Vec<Endpoint> = endpoints.collect::<Result<_, _>>()?;
     let people: Vec<String> = args.sheet.iter().map(|file| owner(file)).collect();
-    let models: Vec<String> = args.model.iter().map(|model| LocalChat::name_of(model)).collect();
+    let models: Vec<String> = args.model.iter().map(|model| dissensus::store::public_name(model)).collect();
     check_judge_names(
         people.iter().chain(&models).map(String::as_str).chain(endpoints.iter().map(Endpoint::name)),
     )?;

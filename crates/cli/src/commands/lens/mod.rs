@@ -87,7 +87,8 @@ fn describe(card: &Card) -> String {
     let prompts = card.prompts.map(|prompts| format!(", the mean of {prompts} prompts")).unwrap_or_default();
     let roughness =
         card.roughness().map(|roughness| format!(", roughness {roughness:.3}")).unwrap_or_default();
-    format!("a lens of {} blocks{prompts}{roughness}", card.layers.len())
+    let blocks = if card.layers.len() == 1 { "block" } else { "blocks" };
+    format!("a lens of {} {blocks}{prompts}{roughness}", card.layers.len())
 }
 
 /// Blocks as in `3,8-12`.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use dissensus::model::HubOptions;
-use dissensus::study::{Findings, Reading, Settings, Study};
+use dissensus::study::{FileSource, Findings, Reading, Settings, Study};
 use dissensus::{Forecast, report};
 use serde_json::json;
 
@@ -36,6 +36,9 @@ pub(crate) struct Args {
     /// Go on to features with dictionaries trained for the study
     #[arg(long)]
     train: bool,
+    /// Show how readers sorted the features: a table from `judge --features`
+    #[arg(long, value_name = "CSV")]
+    sorting: Option<PathBuf>,
     /// Read the passages through this lens too: a path or hf://owner/repo/path
     #[arg(long, conflicts_with = "fit_lens")]
     lens: Option<String>,
@@ -116,6 +119,11 @@ impl Args {
         settings.layers = self.layers.clone().or(settings.layers);
         if self.train || self.dict.is_some() {
             settings.dictionary.get_or_insert_default().source = self.dict.clone();
+        }
+        if let Some(file) = &self.sorting {
+            let dictionary =
+                settings.dictionary.as_mut().context("--sorting is for a study with dictionaries")?;
+            dictionary.sorting = Some(FileSource::Path(file.clone()));
         }
         if self.fit_lens || self.lens.is_some() {
             settings.lens.get_or_insert_default().source = self.lens.clone();
