@@ -18,7 +18,7 @@ usage: cargo xtask TASK [--data DIR]
 
   demo                   run the bundled study, and print the report's path
   test                   run the tests; with --data, also those that need real data, real models,
-                         Chromium, SAELens and statsmodels
+                         Chromium and the Python libraries
   build                  leave target/release/dissensus
   setup                  only get libtorch, so that plain cargo works
   lint                   rustfmt, clippy, rustdoc, ruff, mypy and the crates' layering

@@ -23,6 +23,7 @@ pub struct Corpus {
     pub(crate) unused_columns: Vec<String>,
     pub(crate) unread_files: Vec<String>,
     pub(crate) unchecked_offsets: usize,
+    pub(crate) model_made: Vec<(&'static str, String)>,
 }
 
 impl Corpus {
@@ -37,6 +38,7 @@ impl Corpus {
             passages,
             places,
             rulings: None,
+            model_made: Vec::new(),
             works: Arc::default(),
             question_table: QuestionTable::default(),
             oppositions: Vec::new(),
@@ -64,6 +66,19 @@ impl Corpus {
     /// The tables' columns that nothing was read from.
     pub fn unused_columns(&self) -> &[String] {
         &self.unused_columns
+    }
+
+    /// What the tables say that a model made: "verdicts" or "translations", each with a `source` that
+    /// begins with `model-`, as `judge` and `restyle` write it.
+    pub fn model_made(&self) -> &[(&'static str, String)] {
+        &self.model_made
+    }
+
+    pub(crate) fn note_source(&mut self, what: &'static str, source: Option<String>) {
+        let made =
+            source.filter(|source| source.to_lowercase().starts_with("model-")).map(|source| (what, source));
+        let new = made.filter(|made| !self.model_made.contains(made));
+        self.model_made.extend(new);
     }
 
     /// Whether pairs come from judges' verdicts and not from stances.

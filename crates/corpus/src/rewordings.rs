@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use crate::table::written::SOURCE_COLUMN;
 use crate::table::{Column, Table};
 use crate::{Corpus, Encoding, Error, Place, label};
 
@@ -11,7 +12,8 @@ impl Corpus {
     pub fn with_restyled_from(mut self, file: &Path, encoding: Encoding) -> Result<Self, Error> {
         let index: HashMap<String, usize> =
             self.index_by_id().into_iter().map(|(id, at)| (id.to_owned(), at)).collect();
-        for (at, id, text) in rewordings(file, encoding, ["passage", "text"], str::to_owned)? {
+        for (at, [id, text], source) in rewordings(file, encoding, ["passage", "text"], str::to_owned)? {
+            self.note_source("translations", source);
             let passage = *index.get(&id).ok_or(Error::UnknownPassage { at, id })?;
             self.passages[passage].restyled = Some(text);
         }
@@ -23,7 +25,7 @@ impl Corpus {
         let (wordings, mut reversals) = (self.wordings(), HashMap::new());
         let wording = |name: &str| wordings.get(&label::key(name));
         let key = |name: &str| label::key(wording(name).map_or(name, String::as_str));
-        for (at, question, reversed) in rewordings(file, encoding, ["question", "reversed"], key)? {
+        for (at, [question, reversed], _) in rewordings(file, encoding, ["question", "reversed"], key)? {
             reversals.insert(wording(&question).ok_or(Error::UnknownQuestion { at, question })?, reversed);
         }
         for passage in &mut self.passages {
@@ -35,20 +37,24 @@ impl Corpus {
     }
 }
 
+/// Where it stands, its two cells, and its source.
+type Row = (Place, [String; 2], Option<String>);
+
 /// The rows whose second cell is filled in. No two may have first cells with the same `key`.
 fn rewordings(
     file: &Path,
     encoding: Encoding,
     columns: [&str; 2],
     key: impl Fn(&str) -> String,
-) -> Result<Vec<(Place, String, String)>, Error> {
+) -> Result<Vec<Row>, Error> {
     let (mut rows, mut seen) = (Vec::new(), HashMap::new());
-    for (at, cells) in Table::read(file, encoding, columns.map(Column::required))?.rows {
-        let [id, wording] = cells.map(Option::unwrap_or_default);
+    let [first, second] = columns.map(Column::required);
+    for (at, [id, wording, source]) in Table::read(file, encoding, [first, second, SOURCE_COLUMN])?.rows {
+        let [id, wording] = [id, wording].map(Option::unwrap_or_default);
         if let Some(first) = seen.insert(key(&id), at.clone()) {
             return Err(Error::DuplicateId { at, id, first });
         }
-        rows.extend((!wording.is_empty()).then_some((at, id, wording)));
+        rows.extend((!wording.is_empty()).then_some((at, [id, wording], source)));
     }
     Ok(rows)
 }

@@ -56,6 +56,7 @@ impl Corpus {
             question_table: self.question_table.clone(),
             oppositions: self.oppositions.clone(),
             controls: self.controls.clone(),
+            model_made: self.model_made.clone(),
             unused_columns: self.unused_columns.clone(),
             unread_files: self.unread_files.clone(),
             unchecked_offsets: self.unchecked_offsets,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use crate::sheet::check_version;
-use crate::table::written::{FAILED, VERSION_COLUMN};
+use crate::table::written::{FAILED, SOURCE_COLUMN, VERSION_COLUMN};
 use crate::table::{Column, Table};
 use crate::{Choice, Corpus, Encoding, Error, Place, label};
 
@@ -72,11 +72,12 @@ impl Corpus {
 
     /// Like [`with_judgments`](Self::with_judgments), from a table with the columns `a`, `b`,
     /// `judge` and `verdict`.
-    pub fn with_verdicts_from(self, file: &Path, encoding: Encoding) -> Result<Self, Error> {
+    pub fn with_verdicts_from(mut self, file: &Path, encoding: Encoding) -> Result<Self, Error> {
         let [a, b, judge, verdict] = ["a", "b", "judge", "verdict"].map(Column::required);
-        let table = Table::read(file, encoding, [a, b, judge, verdict, VERSION_COLUMN])?;
-        let judgments = table.rows.into_iter().map(|(at, [a, b, judge, value, version])| {
+        let table = Table::read(file, encoding, [a, b, judge, verdict, VERSION_COLUMN, SOURCE_COLUMN])?;
+        let judgments = table.rows.into_iter().map(|(at, [a, b, judge, value, version, source])| {
             check_version(&at, version)?;
+            self.note_source("verdicts", source);
             let [a, b, judge, value] = [a, b, judge, value].map(Option::unwrap_or_default);
             let verdict = match Verdict::parse(&value) {
                 Some(verdict) => verdict,
@@ -85,7 +86,8 @@ impl Corpus {
             };
             Ok((at, Judgment { passages: [a, b], judge, verdict }))
         });
-        self.rule(judgments.collect::<Result<_, _>>()?)
+        let judgments = judgments.collect::<Result<_, _>>()?;
+        self.rule(judgments)
     }
 
     fn rule(mut self, judgments: Vec<(Place, Judgment)>) -> Result<Self, Error> {

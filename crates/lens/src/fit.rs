@@ -57,7 +57,7 @@ impl Default for Fit {
             target: None,
             skip: 16,
             max_tokens: 128,
-            tolerance: 0.02,
+            tolerance: 0.03,
             min_prompts: 32,
             max_prompts: 1_000,
         }

@@ -211,10 +211,11 @@ fn partial_controls<'a>(corpus: &'a Corpus, pairs: &'a Pairs) -> impl Iterator<I
     })
 }
 
-/// Sentences on what the files hold that was not read, checked or counted.
+/// Sentences on what the files hold that a model made, or that was not read, checked or counted.
 fn left_out(corpus: &Corpus) -> Vec<String> {
     const FILES_NAMED: usize = 5;
-    let mut limits = Vec::new();
+    let made = |(what, source): &(&str, String)| format!("Some or all of the {what} are {source}.");
+    let mut limits: Vec<String> = corpus.model_made().iter().map(made).collect();
     if let count @ 1.. = corpus.unchecked_offsets() {
         limits.push(format!("Nothing checks the passages given by offsets alone ({count}). Offsets count the work's characters without empty lines, indents or commentary; add a text or sha256 column."));
     }

@@ -324,3 +324,28 @@ fn serve(scratch: &Scratch, model: &Path) -> (Running, String) {
     }
     (server, format!("http://{address}/v1"))
 }
+
+#[test]
+fn a_study_names_the_model_behind_its_verdicts_and_translations() {
+    let scratch = Scratch::new();
+    let rows = [
+        "a,b,judge,verdict,source",
+        "x,y,m,same,model-labelled: m",
+        "x,z,m,different,model-labelled: m",
+        "y,z,me,same,a sheet",
+    ];
+    scratch.write("p.csv", "id,question,text\nx,Milk?,One.\ny,Milk?,Two two.\nz,Milk?,Three three three.");
+    scratch.write("v.csv", rows.join("\n"));
+    scratch.write("r.csv", "passage,text,source\nx,Un.,model-written: n");
+    scratch.write("s.toml", "corpus = { files = ['p.csv'], verdicts = 'v.csv', restyled = 'r.csv' }");
+    let design = scratch.json("corpus check s.toml");
+    let named = design["limits"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|limit| limit.as_str()?.strip_prefix("Some or all of the "));
+    assert_eq!(
+        named.collect::<Vec<_>>(),
+        ["verdicts are model-labelled: m.", "translations are model-written: n."]
+    );
+}

@@ -8,6 +8,9 @@ pub(crate) const VERSION: u32 = 1;
 /// It marks a table as ours.
 pub(crate) const VERSION_COLUMN: Column<'static> = Column { name: "format_version", required: false };
 
+/// It says who or what made a row.
+pub(crate) const SOURCE_COLUMN: Column<'static> = Column { name: "source", required: false };
+
 /// Makes CSV that spreadsheets open safely: no cell is a formula, and each row ends in the format's version.
 #[derive(Debug)]
 pub struct TableWriter(String);
