@@ -83,6 +83,11 @@ function pin(id) {
 function showPrompt() {
   position = tokens() - 1;
   pin(pinned);
+  reveal();
+}
+
+function reveal() {
+  grid.querySelector(".chosen").scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
 grid.addEventListener("click", (event) => {
@@ -98,7 +103,7 @@ scroller.addEventListener("keydown", (event) => {
   position = Math.max(0, Math.min(tokens() - 1, position + step[0]));
   layer = Math.max(0, Math.min(layers - 1, layer + step[1]));
   drawCell();
-  grid.querySelector(".chosen").scrollIntoView({ block: "nearest", inline: "nearest" });
+  reveal();
 });
 controls.prompt.addEventListener("input", showPrompt);
 controls.view.addEventListener("input", () => pin(pinned));
