@@ -37,7 +37,7 @@ pub struct Download {
 }
 
 impl Forecast {
-    /// Fetches nothing but the model's `config.json` and its index of weights.
+    /// Fetches nothing but configs and the model's index of weights.
     pub fn of(study: &Study, hub: &HubOptions, placement: Placement) -> Result<Self, Error> {
         let settings = study.settings();
         let (config, bytes) = Model::survey(&settings.model, hub)?;

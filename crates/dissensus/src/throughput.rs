@@ -1,6 +1,6 @@
 //! Times a model on made-up prompts, beside the rate of bare matrix products on the same device.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use dissensus_dict::{Dictionary, Recipe, SparseCoder, Trainer};
 use dissensus_lens::{Fit, LogitLens, Reader, Transport};
@@ -12,6 +12,8 @@ use serde::Serialize;
 use crate::Error;
 
 const REPEATS: usize = 3;
+/// Work that has been timed for this long is not repeated.
+const LONG_ENOUGH: Duration = Duration::from_secs(10);
 
 /// A kind of work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -24,7 +26,7 @@ pub enum Workload {
     Readings,
 }
 
-/// The best of three timed passes, after one that loads the weights.
+/// The best of up to three timed passes, after one that loads the weights.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Throughput {
     /// What was timed.
@@ -114,8 +116,13 @@ pub struct LensThroughput {
 }
 
 impl LensThroughput {
-    /// On the model's first two blocks.
-    pub fn measure(model: &Model, tokens: usize) -> Result<Self, Error> {
+    /// On the model's first two blocks. With no length given, a fit's default, or on a CPU as much of
+    /// that as takes a few seconds: the work grows with the cube of the width.
+    pub fn measure(model: &Model, tokens: Option<usize>) -> Result<Self, Error> {
+        let (Fit { skip, max_tokens, .. }, config) = (Fit::default(), model.config());
+        let affordable = skip + 2 + (2.2e10 / (config.width() as f64).powi(3)) as usize;
+        let usual = if model.placement().device.is_cuda() { max_tokens } else { max_tokens.min(affordable) };
+        let tokens = tokens.unwrap_or(usual.min(config.context()));
         let (fit, mut lens) = (Fit { target: Some(1), max_tokens: tokens, ..Fit::default() }, None);
         let ids: Vec<u32> = (0..tokens).map(|at| (7_919 * at % model.config().vocabulary()) as u32).collect();
         let fit_seconds_per_block = best_time(|| {
@@ -161,8 +168,11 @@ fn product_gflops(model: &Model) -> Result<f64, Error> {
 
 fn best_time(mut work: impl FnMut() -> Result<(), Error>) -> Result<f64, Error> {
     work()?;
-    (0..REPEATS).try_fold(f64::INFINITY, |best, _| {
+    let (began, mut best) = (Instant::now(), f64::INFINITY);
+    for _ in (0..REPEATS).take_while(|&done| done == 0 || began.elapsed() < LONG_ENOUGH) {
         let start = Instant::now();
-        work().map(|()| best.min(start.elapsed().as_secs_f64()))
-    })
+        work()?;
+        best = best.min(start.elapsed().as_secs_f64());
+    }
+    Ok(best)
 }

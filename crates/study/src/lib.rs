@@ -18,6 +18,7 @@
 //! # Ok::<(), dissensus_study::Error>(())
 //! ```
 
+mod authors;
 mod check;
 mod claims;
 mod corpus_settings;
@@ -38,8 +39,10 @@ mod settings;
 mod source;
 mod steps;
 mod study;
+mod study_file;
 
-pub use check::{AuthorSummary, DesignSummary, Part, QuestionSummary};
+pub use authors::AuthorSummary;
+pub use check::{DesignSummary, Part, QuestionSummary};
 pub use claims::{Claim, Claims};
 pub use corpus_settings::{CorpusSettings, FileSource};
 pub use error::Error;

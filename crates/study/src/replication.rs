@@ -45,7 +45,7 @@ pub struct Replica {
 pub struct Counterpart {
     /// Passed if on the held-out questions it has a stance index, and is more like the feature than most others are.
     pub verdict: Verdict,
-    /// Its block and number; absent if the replication searched no feature in this reading.
+    /// Its block and number; absent if the replication searched none in this reading that could be compared.
     pub feature: Option<(usize, u32)>,
     /// The two features' correlation within questions: on those to choose on, and on those held out.
     pub correlations: Option<[f64; 2]>,
@@ -103,6 +103,10 @@ impl Study {
         for result in candidates.filter(|result| result.is_followed()) {
             let tables = other.features.tables.iter().filter(|table| table.reading == result.reading);
             result.counterparts.push(matcher.counterpart(&findings.features.values(result), tables)?);
+        }
+        // The replication was judged on the same held-out questions.
+        if let (Some(ours), Some(theirs)) = (&mut findings.results.features, &other.results.features) {
+            ours.held_out_uses = ours.held_out_uses.max(theirs.held_out_uses);
         }
         findings.results.replications.push(Replica { name: name.to_owned(), results: other.results.clone() });
         Ok(())

@@ -22,9 +22,9 @@ pub(crate) struct Args {
     /// The features of the dictionary that is timed too
     #[arg(long, value_name = "N", default_value_t = 8_192)]
     features: usize,
-    /// The length of the prompt that a lens is timed on
-    #[arg(long, value_name = "N", default_value_t = 128, value_parser = clap::value_parser!(u16).range(18..))]
-    lens_tokens: u16,
+    /// The length of the prompt that a lens is timed on [default: 128, or less for a wide model on a CPU]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(18..))]
+    lens_tokens: Option<u16>,
     /// Seeds the weights
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -63,7 +63,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let DictionaryThroughput { features, apply_seconds, step_seconds } = dictionary;
     lines.push(format!("A transcoder of {features} features on 2048 tokens: {apply_seconds:.3} s to apply, {step_seconds:.3} s to train a step"));
     let lens = (model.config().blocks() > 1)
-        .then(|| LensThroughput::measure(&model, args.lens_tokens.into()))
+        .then(|| LensThroughput::measure(&model, args.lens_tokens.map(usize::from)))
         .transpose()?;
     if let Some(LensThroughput { tokens, fit_seconds_per_block: fit, read_seconds_per_block: read }) = lens {
         lines.push(format!(

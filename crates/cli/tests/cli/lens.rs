@@ -179,6 +179,9 @@ fn a_study_fits_its_lens_once_and_shows_what_is_missing() {
     assert!(
         scratch.refusal("study named.toml --model chat/qwen3 --out other").contains("whose files differ")
     );
+    scratch
+        .write("none.toml", format!("{study}lens = {{ source = 'mine.safetensors', readings = ['claim'] }}"));
+    assert_eq!(scratch.json("study none.toml --readings plain --out out")["lens"]["gate"], json!([]));
     scratch.json("study s.toml --gate-only --out out");
     assert!(!scratch.path("out/figures/lens.svg").exists());
 }

@@ -44,13 +44,23 @@ pub(super) fn open_layer(
 ) -> Result<Option<Dictionary>, Error> {
     let (config, usual) = (config(place)?, format!("layer_{layer}.safetensors"));
     match config.transcoders.get(layer) {
-        Some(path) if path.starts_with("hf://") || path.starts_with('/') => {
+        Some(path) if is_whole(path) => {
             let (elsewhere, file) = Place::parse(path, &options.hub)?;
             load(&elsewhere, &file.unwrap_or(usual), Some(layer), &config, device).map(Some)
         }
         Some(file) => load(place, file, Some(layer), &config, device).map(Some),
         None => place.find(&usual)?.map(|_| load(place, &usual, Some(layer), &config, device)).transpose(),
     }
+}
+
+/// The path that a set's config gives for a layer, if it lists them.
+pub(super) fn listed(place: &Place, layer: usize) -> Result<Option<String>, Error> {
+    let path = config(place)?.transcoders.into_iter().nth(layer);
+    Ok(path.map(|path| if is_whole(&path) { path } else { format!("{}/{path}", place.name()) }))
+}
+
+fn is_whole(path: &str) -> bool {
+    path.starts_with("hf://") || path.starts_with('/')
 }
 
 fn config(place: &Place) -> Result<Config, Error> {

@@ -68,7 +68,7 @@ impl Dictionary {
         Ok(dictionary)
     }
 
-    /// The file of weights that [`open`](Self::open) would fetch, and its size, if it has a usual name. Nothing is fetched.
+    /// The file of weights that [`open`](Self::open) would fetch, and its size, if it has a usual name. Only a set's config is fetched.
     pub fn survey(path: &str, options: &OpenOptions) -> Result<Option<(String, u64)>, Error> {
         let (place, file) = locate(path, options)?;
         let layer = options.layer.unwrap_or(0).to_string();
@@ -78,6 +78,11 @@ impl Dictionary {
         let usual =
             WEIGHT_FILES.map(String::from).into_iter().chain(nested).map(|name| name.replace('N', &layer));
         let named = file.filter(|file| !file.ends_with(".json") && !file.ends_with(".yaml"));
+        let listed =
+            options.layer.filter(|_| named.is_none()).map(|layer| circuit_tracer::listed(&place, layer));
+        if let Some(path) = listed.transpose()?.flatten() {
+            return Self::survey(&path, &OpenOptions { layer: None, ..options.clone() });
+        }
         for name in named.map_or_else(|| usual.collect(), |file| vec![file]) {
             if let Some(bytes) = place.size(&name)? {
                 return Ok(Some((format!("{}/{name}", place.name()), bytes)));

@@ -1,5 +1,6 @@
 //! Lenses on disk: safetensors, and the `.pt` files of the published ones.
 
+mod op;
 mod pickle;
 mod pt_read;
 mod pt_write;

@@ -6,6 +6,8 @@
 
 use std::collections::HashMap;
 
+use super::op;
+
 /// An index into a [`Pickle`]'s values.
 pub(super) type Id = usize;
 
@@ -40,40 +42,6 @@ pub(super) const STORAGES: [(&str, tch::Kind); 4] = [
     ("FloatStorage", tch::Kind::Float),
     ("DoubleStorage", tch::Kind::Double),
 ];
-
-#[allow(missing_docs, reason = "the names of Python's pickletools")]
-pub(super) mod op {
-    pub(crate) const PROTO: u8 = 0x80;
-    pub(crate) const STOP: u8 = b'.';
-    pub(crate) const MARK: u8 = b'(';
-    pub(crate) const GLOBAL: u8 = b'c';
-    pub(crate) const REDUCE: u8 = b'R';
-    pub(crate) const BUILD: u8 = b'b';
-    pub(crate) const BINPERSID: u8 = b'Q';
-    pub(crate) const EMPTY_DICT: u8 = b'}';
-    pub(crate) const EMPTY_LIST: u8 = b']';
-    pub(crate) const EMPTY_TUPLE: u8 = b')';
-    pub(crate) const SETITEM: u8 = b's';
-    pub(crate) const SETITEMS: u8 = b'u';
-    pub(crate) const APPEND: u8 = b'a';
-    pub(crate) const APPENDS: u8 = b'e';
-    pub(crate) const TUPLE: u8 = b't';
-    pub(crate) const TUPLE1: u8 = 0x85;
-    pub(crate) const TUPLE3: u8 = 0x87;
-    pub(crate) const BINUNICODE: u8 = b'X';
-    pub(crate) const BININT: u8 = b'J';
-    pub(crate) const BININT1: u8 = b'K';
-    pub(crate) const BININT2: u8 = b'M';
-    pub(crate) const LONG1: u8 = 0x8a;
-    pub(crate) const BINFLOAT: u8 = b'G';
-    pub(crate) const NONE: u8 = b'N';
-    pub(crate) const NEWTRUE: u8 = 0x88;
-    pub(crate) const NEWFALSE: u8 = 0x89;
-    pub(crate) const BINPUT: u8 = b'q';
-    pub(crate) const LONG_BINPUT: u8 = b'r';
-    pub(crate) const BINGET: u8 = b'h';
-    pub(crate) const LONG_BINGET: u8 = b'j';
-}
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Fault {

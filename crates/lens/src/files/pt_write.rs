@@ -8,8 +8,8 @@ use tch::{Device, Tensor};
 use zip::write::FileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::pickle::{STORAGES, op};
-use super::{FORMAT_VERSION, Precision};
+use super::pickle::STORAGES;
+use super::{FORMAT_VERSION, Precision, op};
 use crate::lens::is_finite;
 use crate::{Card, Error, Lens};
 

@@ -1,7 +1,7 @@
 //! Error rates of the whole comparison. `cargo xtask reproduce simulations` prints the docs' tables.
 #![allow(clippy::print_stdout, reason = "the figures go into the docs")]
 
-use dissensus_stats::{Design, Settings, Verdict};
+use dissensus_stats::{Design, Pair, Settings, Verdict};
 use ndarray::s;
 use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, StudentsT};
@@ -82,5 +82,30 @@ fn a_planted_effect_is_found_and_covered() {
         );
         assert!(covered >= 90.0 && (estimated - planted).abs() < 0.03, "{}", shape.name);
         assert!(found >= if planted > 1.2 * detectable { 80.0 } else { 15.0 }, "{}", shape.name);
+    }
+}
+
+#[test]
+fn an_effect_in_the_other_pairings_is_not_taken_for_one_pairings() {
+    println!("\n| Design | The largest pairing | A small one |\n|---|---|---|");
+    for shape in [RIVALS, FEW_WORKS, MANY_AUTHORS] {
+        let rate = |authors: [usize; 2]| {
+            let run = |seed| {
+                let mut world = World::new(shape, 1, seed);
+                let joins = |pair: &Pair| authors.iter().all(|&author| pair.authors.contains(&Some(author)));
+                let (inside, before): (Vec<bool>, _) =
+                    (world.pairs.iter().map(joins).collect(), world.gaps.clone());
+                world.plant(0, PLANTED);
+                (0..inside.len())
+                    .filter(|&at| inside[at])
+                    .for_each(|at| world.gaps[[at, 0]] = before[[at, 0]]);
+                let within = design(&world, seed).within(|at| inside[at]).ok()?;
+                Some(within.compare(world.gaps.view()).unwrap()[0].p <= 0.05)
+            };
+            percent(&(0..RUNS).into_par_iter().filter_map(run).collect::<Vec<_>>(), |&rejects| rejects)
+        };
+        let [large, small] = [[0, 1], [2, 3]].map(rate);
+        println!("| {} | {large:.1}% | {small:.1}% |", shape.name);
+        assert!((0.5..=7.0).contains(&large) && small <= 7.0, "{}", shape.name);
     }
 }

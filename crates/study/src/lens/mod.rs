@@ -17,7 +17,8 @@ use crate::{Error, Findings, Input, Reading, SourceError, StateSource, Study, de
 /// The lines of a feature's page that get the lens's words. Each costs a pass over its work so far.
 const LINES_WITH_WORDS: usize = 3;
 
-type Words = Vec<String>;
+/// The block that was read, and each line's words.
+type PageWords = (Option<usize>, Vec<Vec<String>>);
 
 struct Stage<'a> {
     study: &'a Study,
@@ -122,9 +123,8 @@ impl Stage<'_> {
         Ok(Some(LeanGrid { passages: passages.map(|passage| passage.id.clone()), sides }))
     }
 
-    /// For each page, the block that was read and each line's words. Where the feature's own block has
-    /// no matrix, that is the next one that has.
-    fn words_where_features_fire(&self) -> Result<Vec<(Option<usize>, Vec<Words>)>, Error> {
+    /// For each page. Where the feature's own block has no matrix, the next one that has is read.
+    fn words_where_features_fire(&self) -> Result<Vec<PageWords>, Error> {
         let followed = self.findings.results.features.iter().flat_map(|features| features.followed());
         let of_page = |(result, page): (&crate::FeatureResult, &crate::FeaturePage)| {
             let Some(&layer) = self.card.layers.iter().find(|&&layer| layer >= result.layer) else {

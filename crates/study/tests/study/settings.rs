@@ -4,6 +4,7 @@ use std::error::Error as _;
 use std::fs;
 use std::path::Path;
 
+use dissensus_corpus::{Corpus, Passage};
 use dissensus_store::Cache;
 use dissensus_study::{DesignSummary, Error, Part, Results, Settings, Study};
 
@@ -65,7 +66,22 @@ fn results_of_format_1_open_whole() {
             _ => new == old,
         }
     }
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/formats/results-1.json");
-    let stored = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
-    assert!(holds(&serde_json::json!(Results::read(&file).unwrap()), &stored));
+    for name in ["results-1.json", "results-1-every-stage.json"] {
+        let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/formats").join(name);
+        let stored = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+        assert!(holds(&serde_json::json!(Results::read(&file).unwrap()), &stored), "{name}");
+    }
+}
+
+#[test]
+fn verdicts_of_format_1_open_whole() {
+    let passage =
+        |(question, voice)| Passage::new(format!("{voice}-0{question}"), format!("{question}?"), "Text.");
+    let passages = (1..=3).flat_map(|question| crate::VOICES.map(|voice| (question, voice))).map(passage);
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/formats/verdicts-1.csv");
+    let corpus =
+        Corpus::new(passages.collect()).unwrap().with_verdicts_from(&file, Default::default()).unwrap();
+    let pairs = corpus.pairs().unwrap();
+    assert!(pairs.len() == 18 && pairs.iter().all(|pair| pair.unanimous && !pair.different));
+    assert_eq!(corpus.model_made().len(), 2);
 }

@@ -31,7 +31,10 @@ pub(super) fn masks(summary: &Summary) -> Vec<String> {
     let mut shown: Vec<String> =
         masked.iter().take(NAMES_SHOWN).map(|(name, count)| format!("{name} ({count})")).collect();
     shown.extend((masked.len() > NAMES_SHOWN).then(|| "and more; see --json".into()));
-    (!shown.is_empty()).then(|| format!("Masked: {}", shown.join(", "))).into_iter().collect()
+    (!shown.is_empty())
+        .then(|| format!("Names masked, and how often each was found: {}", shown.join(", ")))
+        .into_iter()
+        .collect()
 }
 
 fn counts(counts: &[Count]) -> String {

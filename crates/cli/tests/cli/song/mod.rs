@@ -27,7 +27,11 @@ fn the_full_profile_checks_access_then_runs_on_the_published_layouts() {
             && String::from_utf8_lossy(&refused.stderr).contains("google/gemma-3-27b-it is gated")
     );
     let forecast = json_of(&mut study("--dry-run", hub::TOKEN));
-    assert!(hub.fetched().iter().all(|file| file.ends_with(".json")), "{:?}", hub.fetched());
+    assert!(
+        hub.fetched().iter().all(|file| file.ends_with(".json") || file.ends_with(".yaml")),
+        "{:?}",
+        hub.fetched()
+    );
     let downloads: Vec<_> = forecast["runs"]
         .as_array()
         .unwrap()

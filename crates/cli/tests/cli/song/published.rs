@@ -19,7 +19,9 @@ const SPECIAL: [&str; 8] = [
     "<think>",
     "</think>",
 ];
-const VOCABULARY: i64 = 20;
+/// These occur in no text. They keep sampled text from meeting a special token, and so ending, at once.
+const FILLER: std::ops::Range<char> = '\u{410}'..'\u{450}';
+const VOCABULARY: i64 = 84;
 
 type Tensors = Vec<(String, Tensor)>;
 
@@ -149,7 +151,8 @@ fn model(scratch: &Scratch, id: &str, family: &str, config: Value, blocks: usize
     scratch.write(&path(template), scratch.read(&format!("chat/{family}/{template}")));
     let mut tokenizer: Value =
         serde_json::from_str(&scratch.read(&format!("chat/{family}/tokenizer.json"))).unwrap();
-    let tokens = SPECIAL.map(String::from).into_iter().chain(CHARACTERS.chars().map(String::from));
+    let tokens =
+        SPECIAL.map(String::from).into_iter().chain(CHARACTERS.chars().chain(FILLER).map(String::from));
     let vocabulary: serde_json::Map<String, Value> = tokens.zip((0..).map(Value::from)).collect();
     for added in tokenizer["added_tokens"].as_array_mut().unwrap() {
         added["id"] = vocabulary[added["content"].as_str().unwrap()].clone();
