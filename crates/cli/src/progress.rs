@@ -39,7 +39,7 @@ pub(crate) struct Stages(Option<Meter>);
 
 impl Stages {
     pub(crate) fn set(&mut self, what: &str, done: usize, total: usize) {
-        self.0.take_if(|meter| meter.bar.message() != what);
+        self.0.take_if(|meter| meter.bar.message() != what || meter.bar.length() != Some(total as u64));
         self.0.get_or_insert_with(|| Meter::new(what.into(), total as u64)).set(done as u64);
     }
 }

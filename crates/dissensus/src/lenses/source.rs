@@ -188,11 +188,10 @@ impl LensSource for ModelLens<'_> {
             }])?;
             let mut words: Vec<(u32, f32)> = (0..).zip(last).collect();
             words.sort_by(|a, b| b.1.total_cmp(&a.1));
-            Ok(words
-                .iter()
-                .take(WORDS_SHOWN)
-                .map(|&(id, _)| tokenizer.label(&[], id))
-                .collect::<Result<_, _>>()?)
+            // Part of a character tells a reader nothing.
+            let texts = words.iter().filter_map(|&(id, _)| tokenizer.decode(&[id]).ok());
+            let whole = texts.filter(|text| !text.is_empty() && !text.contains(char::REPLACEMENT_CHARACTER));
+            Ok(whole.take(WORDS_SHOWN).collect())
         };
         inputs.iter().map(of_input).collect()
     }

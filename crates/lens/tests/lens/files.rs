@@ -162,6 +162,8 @@ fn fuzzed_files_are_read_or_refused_without_a_panic_or_a_large_matrix() {
         } else {
             bytes = with_pickle(&bytes, change)
         }
+        // Some file systems wait for the disk when a file is overwritten.
+        std::fs::remove_file(&file).ok();
         std::fs::write(&file, &bytes).unwrap();
         if let Ok(lens) = Lens::read(&file) {
             prop_assert!(lens.card().width.pow(2) < bytes.len());
