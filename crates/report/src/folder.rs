@@ -40,7 +40,9 @@ const FILES: [(&str, Needs, Content); 12] = [
     ("report.html", Needs::Nothing, |made, out| write!(out, "{}", made.page)),
 ];
 
-fn results_json(results: &Results) -> serde_json::Value {
+/// What `results.json` holds: the results, and the claims that follow from them.
+#[must_use]
+pub fn results_json(results: &Results) -> serde_json::Value {
     let mut json = serde_json::json!(results);
     json["claims"] = serde_json::json!(results.claims());
     json

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 use dissensus_study::FeaturePage;
 pub use feature_prose::{features_headline, features_sentence};
-pub use folder::{check_folder, files, write};
+pub use folder::{check_folder, files, results_json, write};
 pub use lens_page::{GridPrompt, GridView, LensPage, write_lens_page};
 pub use lens_section::{lens_headline, lens_sentence};
 pub use prose::{headline, p_value, verdict_sentence};

@@ -101,8 +101,8 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
 
     let mut lines = summary::results(&findings.results);
     lines.extend([String::new(), format!("Report: {}", page.display())]);
-    let mut json = json!(findings.results);
-    (json["claims"], json["report"]) = (json!(findings.results.claims()), page.to_string_lossy().into());
+    let mut json = report::results_json(&findings.results);
+    json["report"] = page.to_string_lossy().into();
     Ok(Outcome::new(lines, json))
 }
 
