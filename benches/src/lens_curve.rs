@@ -1,9 +1,6 @@
 //! How a lens's readout nears that of a long fit as prompts are added, on SmolLM2-135M's last six blocks.
 
-use std::path::Path;
-
-use anyhow::{Context, Result};
-use dissensus::corpus::{Encoding, read_texts};
+use anyhow::Result;
 use dissensus::lens::{Fit, Lens, LogitLens, Reader, Readout, Transport};
 use dissensus::model::Model;
 use dissensus::store::Cache;
@@ -12,11 +9,9 @@ const PROMPTS: usize = 128;
 const HELD_OUT: usize = 8;
 const TOP: usize = 10;
 
-pub(crate) fn run(model: &Model, data: Option<&Path>) -> Result<()> {
-    let file = data.context("this needs --data, for the text")?.join("text/wikitext-2.jsonl");
+pub(crate) fn run(model: &Model, articles: &[String]) -> Result<()> {
     let blocks = model.config().blocks();
     let fit = Fit { layers: Some((blocks - 6..blocks - 1).collect()), tolerance: 0.0, ..Fit::default() };
-    let articles = read_texts(&file, Encoding::default())?;
     let (held_out, articles) = articles.split_at(HELD_OUT);
     let (held_out, prompts) = (pieces(model, held_out, HELD_OUT)?, pieces(model, articles, PROMPTS)?);
 

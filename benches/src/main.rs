@@ -2,10 +2,14 @@
 //! `cargo xtask bench` starts it, as `side-by-side PYTHON FOLDER PART [DATA]`.
 #![allow(clippy::print_stdout, reason = "a command")]
 
+mod causal;
 mod comparison;
+mod consistency;
 mod dictionaries;
 mod lens;
 mod lens_curve;
+mod matching;
+mod published_recipe;
 mod readings;
 mod scale;
 
@@ -14,7 +18,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use dissensus::corpus::{Passage, Sample};
+use dissensus::corpus::{Encoding, Passage, Sample, read_texts};
 use dissensus::model::{HubOptions, Model, Placement};
 use dissensus::store::Cache;
 use dissensus::study::{Settings, Study};
@@ -34,23 +38,38 @@ fn main() -> Result<()> {
     let mut next = || arguments.next().context("run this as `cargo xtask bench`");
     let peers = Peers { python: next()?, folder: next()? };
     let (part, data) = (next()?, arguments.next());
-    // It takes longer than all the others together, and so is not one of "all".
-    if part == Path::new("lens-curve") {
-        return lens_curve::run(&model()?, data.as_deref());
-    }
-    let parts: [(&str, &dyn Fn() -> Result<()>); 5] = [
+    let data = data.as_deref();
+    // A part is chosen by its own name or by its group's.
+    let parts: [(&str, &str, &dyn Fn() -> Result<()>); 14] = [
         // First, while this process has used no memory.
-        ("scale", &|| scale::run(&peers.folder)),
-        ("comparison", &|| comparison::run(&peers)),
-        ("readings", &|| readings::run(&peers, &model()?, &argkp(data.as_deref())?)),
-        ("lens", &|| lens::run(&peers, &model()?, &argkp(data.as_deref())?)),
-        ("dictionaries", &|| dictionaries::run(&peers, &model()?, &argkp(data.as_deref())?)),
+        ("all", "scale", &|| scale::run(&peers.folder)),
+        ("all", "comparison", &|| comparison::run(&peers)),
+        ("all", "readings", &|| readings::run(&peers, &model()?, &argkp(data)?)),
+        ("all", "lens", &|| lens::run(&peers, &model()?, &argkp(data)?)),
+        ("all", "dictionaries", &|| dictionaries::run(&peers, &model()?, &argkp(data)?)),
+        ("all", "matching", &|| matching::beside_scipy(&peers)),
+        ("matching-wide", "", &matching::wide),
+        ("lens-curve", "", &|| lens_curve::run(&model()?, &wikitext(data)?)),
+        ("consistency", "published", &consistency::published),
+        ("consistency", "synthetic", &consistency::synthetic),
+        ("consistency", "real", &|| consistency::real(&model()?, &wikitext(data)?, &peers.folder)),
+        ("causal", "small", &|| causal::small(&peers)),
+        ("causal", "scaling", &causal::scaling),
+        ("causal", "largest", &causal::largest),
     ];
-    let chosen: Vec<_> =
-        parts.iter().filter(|(name, _)| part == Path::new("all") || part == Path::new(name)).collect();
+    let is_chosen = |group: &str, name: &str| {
+        let own = if group == "all" { name.to_owned() } else { format!("{group}-{name}") };
+        part == Path::new(group) || part == Path::new(&own)
+    };
+    let chosen: Vec<_> = parts.iter().filter(|(group, name, _)| is_chosen(group, name)).collect();
     ensure!(!chosen.is_empty(), "there is no part {}", part.display());
     std::fs::create_dir_all(&peers.folder)?;
-    chosen.into_iter().try_for_each(|(_, run)| run())
+    chosen.into_iter().try_for_each(|(.., run)| run())
+}
+
+fn wikitext(data: Option<&Path>) -> Result<Vec<String>> {
+    let file = data.context("this needs --data, for the text")?.join("text/wikitext-2.jsonl");
+    Ok(read_texts(&file, Encoding::default())?)
 }
 
 fn model() -> Result<Model> {

@@ -2,6 +2,7 @@
 #![allow(clippy::print_stderr, reason = "the command is the one place that prints")]
 
 mod commands;
+mod inputs;
 mod options;
 mod progress;
 
@@ -11,7 +12,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    Outcome, bench, capture, check, dict, doctor, gate, init, judge, lens, restyle, study,
+    Outcome, bench, capture, causal, check, dict, doctor, gate, init, judge, lens, restyle, study,
 };
 
 /// Measures whether a language model holds what authors argued apart from how they wrote.
@@ -44,6 +45,9 @@ enum Command {
     /// Fit or read a Jacobian lens
     #[command(subcommand)]
     Lens(lens::Command),
+    /// Learn relations among features, and test them by intervening
+    #[command(subcommand)]
+    Causal(causal::Command),
     /// Label pairs blind, or sort features, by models or through a sheet
     Judge(judge::Args),
     /// Translate passages into another style or language
@@ -71,6 +75,7 @@ fn main() -> ExitCode {
         Command::Gate(args) => gate::run(args),
         Command::Dict(command) => dict::run(command),
         Command::Lens(command) => lens::run(command, cli.json),
+        Command::Causal(command) => causal::run(command),
         Command::Judge(args) => judge::run(args),
         Command::Restyle(args) => restyle::run(args),
         Command::Doctor(args) => doctor::run(args),

@@ -4,6 +4,16 @@ use dissensus_model::{Family, Model, Point, Site};
 
 use crate::Error;
 
+const FAMILIES: [(&str, Family); 7] = [
+    ("gemma3", Family::Gemma3),
+    ("gemma2", Family::Gemma2),
+    ("qwen3", Family::Qwen3),
+    ("qwen2", Family::Qwen2),
+    ("llama", Family::Llama),
+    ("smollm", Family::Llama),
+    ("gpt2", Family::Gpt2),
+];
+
 /// Where a dictionary reads, and what it predicts. They are one site for an autoencoder.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs)]
@@ -74,16 +84,23 @@ impl Card {
         Ok(sites)
     }
 
+    /// True unless the two are known to be for different models.
+    pub(crate) fn is_for_the_model_of(&self, other: &Self) -> bool {
+        match (&self.model_fingerprint, &other.model_fingerprint, &self.model, &other.model) {
+            (Some(a), Some(b), ..) => a == b,
+            (.., Some(a), Some(b)) => {
+                let [a, b] = [a, b].map(|name| plain_name(name));
+                // A bare family name fits any size.
+                let is_family_of = |a: &str, b: &str| {
+                    a != "gpt2" && b.starts_with(a) && FAMILIES.iter().any(|(prefix, _)| *prefix == a)
+                };
+                a == b || is_family_of(&a, &b) || is_family_of(&b, &a)
+            }
+            _ => true,
+        }
+    }
+
     fn is_for(&self, made_for: &str, model: &Model) -> bool {
-        const FAMILIES: [(&str, Family); 7] = [
-            ("gemma3", Family::Gemma3),
-            ("gemma2", Family::Gemma2),
-            ("qwen3", Family::Qwen3),
-            ("qwen2", Family::Qwen2),
-            ("llama", Family::Llama),
-            ("smollm", Family::Llama),
-            ("gpt2", Family::Gpt2),
-        ];
         let (wanted, found) = (plain_name(made_for), plain_name(model.name()));
         let family_of = |name: &str| FAMILIES.iter().find(|(prefix, _)| name.starts_with(prefix));
         match &self.model_fingerprint {

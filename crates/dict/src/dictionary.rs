@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use dissensus_stats::SparseRows;
 use dissensus_store::{sha256, sha256_of_file};
 use dissensus_tensor::{Matrix, linear};
 use tch::{Device, Kind, Tensor};
@@ -27,6 +28,14 @@ pub trait SparseCoder {
     /// The part of the reconstruction that bypasses the features, if there is one.
     fn skip(&self, _x: &Tensor) -> Result<Option<Tensor>, Error> {
         Ok(None)
+    }
+
+    /// What each row of features adds to the reconstruction of `x`, one input of `[width]`. Values may be negative.
+    fn written(&self, rows: &SparseRows, x: &Tensor) -> Result<Tensor, Error> {
+        let x = x.f_expand([rows.rows() as i64, -1], false)?;
+        let features = Features::from_rows(rows)?;
+        let none = Features { values: features.values.f_zeros_like()?, ..Features::from_rows(rows)? };
+        Ok(self.decode(&features, &x)?.f_sub(&self.decode(&none, &x)?)?)
     }
 }
 
@@ -217,10 +226,12 @@ impl SparseCoder for Dictionary {
     }
 
     fn decode(&self, features: &Features, x: &Tensor) -> Result<Tensor, Error> {
-        let Features { indptr, indices, values } = features;
+        let here = |part: &Tensor| part.f_to_device(self.device());
+        let (indptr, indices, values) =
+            (&here(&features.indptr)?, &here(&features.indices)?, here(&features.values)?);
         let values = match &self.encoder.rule {
             Rule::TopK { scale: Some(scale), .. } => values.f_div(&scale.f_index_select(0, indices)?)?,
-            _ => values.shallow_clone(),
+            _ => values,
         };
         let mut output = self.decoder.weighted_sums(indptr, indices, &values)?.f_add_(&self.decoder_bias)?;
         if self.restores_units {

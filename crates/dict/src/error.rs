@@ -50,12 +50,25 @@ pub enum Error {
         "over {limit} features are active in one block of tokens; this is likely the wrong site or model"
     )]
     TooDense { limit: i64 },
+    #[error("{name} has the shape {found:?}, and a dictionary's directions are [features, width]")]
+    NotAtoms { name: String, found: Vec<i64> },
+    #[error("consistency needs two dictionaries or more")]
+    NothingToCompare,
+    #[error(
+        "{} and {} write to different spaces, so their features cannot be compared: they have different {what}, {} and {}",
+        names[0], names[1], found[0], found[1]
+    )]
+    DifferentSpaces { names: [String; 2], what: &'static str, found: [String; 2] },
     #[error("the training setting {name} {problem}")]
     Setting { name: &'static str, problem: &'static str },
     #[error(
         "the text has {tokens} usable tokens in {documents} documents; training needs {needed} tokens in two documents or more"
     )]
     TooLittleText { tokens: usize, documents: usize, needed: usize },
+    #[error(
+        "there are {inputs} inputs and {targets} targets; training needs as many of each, and at least one batch of {needed}"
+    )]
+    TooFewRows { inputs: i64, targets: i64, needed: usize },
     #[error("{} holds another dictionary, and nothing was overwritten; choose another folder", folder.display())]
     Occupied { folder: PathBuf },
     #[error(transparent)]

@@ -57,6 +57,19 @@ pub(crate) fn bounds(numbers: &Tensor, count: i64) -> Result<Tensor, Error> {
 }
 
 impl Features {
+    /// From plain numbers, on the CPU.
+    pub fn from_rows(rows: &SparseRows) -> Result<Self, Error> {
+        let mut indptr = vec![0];
+        (0..rows.rows()).for_each(|row| indptr.push(indptr[row] + rows.row(row).len() as i64));
+        let (indices, values): (Vec<i64>, Vec<f32>) =
+            rows.entries().iter().map(|&(at, value)| (i64::from(at), value)).unzip();
+        Ok(Self {
+            indptr: Tensor::f_from_slice(&indptr)?,
+            indices: Tensor::f_from_slice(&indices)?,
+            values: Tensor::f_from_slice(&values)?,
+        })
+    }
+
     /// A copy as plain numbers.
     pub fn to_rows(&self) -> Result<SparseRows, Error> {
         let (indptr, indices) = (Vec::<i64>::try_from(&self.indptr)?, Vec::<i64>::try_from(&self.indices)?);

@@ -21,6 +21,7 @@
 //! ```
 
 mod card;
+mod compare;
 mod dictionary;
 mod encoder;
 mod error;
@@ -32,6 +33,7 @@ mod splice;
 mod train;
 
 pub use card::{Card, Sites};
+pub use compare::{Atoms, Consistency, Similarity};
 pub use dictionary::{Dictionary, Parameters, SparseCoder, Sparsity};
 pub use error::Error;
 pub use features::Features;

@@ -61,7 +61,8 @@ impl Example {
         prompts.into_iter().map(example).collect()
     }
 
-    pub(crate) fn probe<'a>(&'a self, sites: &'a [Site]) -> Probe<'a> {
+    /// Asks for its positions at these sites.
+    pub fn probe<'a>(&'a self, sites: &'a [Site]) -> Probe<'a> {
         Probe { ids: &self.ids, sites, pool: Pool::Each(self.positions.clone()) }
     }
 }

@@ -44,6 +44,16 @@ pub enum Error {
         "the page would have {cells} cells, one for each token and layer, and the limit is {most}; use fewer of either"
     )]
     PageTooLarge { cells: usize, most: usize },
+    #[error("{} was not fitted on a model, so its latents have no text or site; fit with --model", file.display())]
+    NotOnModel { file: PathBuf },
+    #[error("the structure was fitted with another {what} ({fitted}); use the same")]
+    OtherOrigin { what: &'static str, fitted: String },
+    #[error("no feature fires on {fewest} tokens or more; give more text")]
+    NoActiveFeature { fewest: usize },
+    #[error("the text has {tokens} tokens, and this machine's memory holds a series of {most}; read fewer")]
+    SeriesTooLarge { tokens: usize, most: usize },
+    #[error(transparent)]
+    Causal(#[from] dissensus_causal::Error),
     #[error(transparent)]
     Lens(#[from] dissensus_lens::Error),
     #[error(transparent)]

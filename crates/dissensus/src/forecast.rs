@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use dissensus_dict::{Dictionary, OpenOptions};
-use dissensus_model::{HubOptions, Model, Placement};
+use dissensus_model::{HubOptions, Model, Placement, Site};
 use dissensus_store::HubPath;
 use dissensus_study::{Input, Reading, Study};
 use serde::Serialize;
@@ -42,8 +42,7 @@ impl Forecast {
         let settings = study.settings();
         let (config, bytes) = Model::survey(&settings.model, hub)?;
         let mut downloads = vec![Download { name: settings.model.clone(), bytes: Some(bytes) }];
-        let weights = config.blocks() * config.weights_per_block() + config.vocabulary() * config.width();
-        let mut memory = (weights * placement.kind().elt_size_in_bytes()) as u64;
+        let mut memory = config.weight_bytes(Site::Logits, placement);
 
         let [plain, works, chat] = text_bytes(study).map(|bytes| bytes / BYTES_PER_TOKEN);
         // Each pass's tokens and blocks.

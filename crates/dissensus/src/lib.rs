@@ -24,6 +24,7 @@ mod error;
 mod forecast;
 mod lenses;
 mod prompts;
+mod relations;
 mod self_check;
 mod source;
 mod states;
@@ -33,8 +34,10 @@ mod windows;
 pub use capture::{Pooling, capture_to_file};
 pub use chat::LocalChat;
 pub use dictionaries::{
-    DictionaryReport, ModelFeatures, Text, apply_to_file, check_dictionary, sample_text, top_lines,
+    DictionaryReport, ModelFeatures, Text, apply_to_file, check_dictionary, compare_dictionaries,
+    firing_rates, sample_text, top_lines,
 };
+pub use dissensus_causal as causal;
 pub use dissensus_corpus as corpus;
 pub use dissensus_dict as dict;
 pub use dissensus_judge as judge;
@@ -51,7 +54,13 @@ pub use error::Error;
 pub use forecast::{Download, Forecast};
 pub use lenses::{ModelLens, lens_page, tokens_for_word};
 pub use prompts::PromptFile;
+pub use relations::{Observed, Origin, Subject};
 pub use self_check::{Check, self_check};
 pub use source::ModelSource;
 pub use states::{NamedEstimate, compare_states_in};
 pub use throughput::{DictionaryThroughput, LensThroughput, Throughput, Workload};
+
+/// What to call an artefact in a result. A local folder says nothing to a reader, and may say too much.
+fn public_path(path: &str) -> &str {
+    if path.starts_with("hf://") { path } else { path.rsplit('/').next().unwrap_or_default() }
+}

@@ -152,7 +152,7 @@ impl StateSource for ModelSource<'_> {
 }
 
 /// Of a whole answer, from one row of logits for each of its tokens.
-fn log_probability(logits: &[f32], tokens: &[u32]) -> f32 {
+pub(crate) fn log_probability(logits: &[f32], tokens: &[u32]) -> f32 {
     let of_token = |(logits, &token): (&[f32], &u32)| {
         let largest = logits.iter().copied().fold(f32::MIN, f32::max);
         let total: f64 = logits.iter().map(|logit| f64::from((logit - largest).exp())).sum();

@@ -99,3 +99,26 @@ pub(crate) fn methods(results: &Results) -> String {
         settings.screen.frozen,
     )
 }
+
+/// How one swap ended.
+pub fn swap_sentence(swap: &dissensus_study::SwapResult) -> String {
+    let what = format!(
+        "Swapping {} of block {} ({})",
+        swap.features.iter().map(u32::to_string).collect::<Vec<_>>().join(", "),
+        swap.layer,
+        swap.reading
+    );
+    let Some(shifts) = &swap.shifts else {
+        return format!("{what} could not run: {}.", swap.reason.as_deref().unwrap_or_default());
+    };
+    format!(
+        "{what}: {}. It moves the answer by {:.3} in log-odds, the best random set by {:.3}, the dictionary's target by {:.3} \
+         and the whole state by {:.3}, of {:.3}.",
+        swap.verdict,
+        shifts.features.value,
+        shifts.random.iter().copied().fold(f64::MIN, f64::max),
+        shifts.target.value,
+        shifts.state.value,
+        shifts.gap
+    )
+}

@@ -6,6 +6,7 @@
 //! ```
 
 mod arrays;
+mod comparison;
 mod feature_prose;
 mod figures;
 mod folder;
@@ -13,16 +14,19 @@ mod lens_page;
 mod lens_section;
 mod page;
 mod prose;
+mod relations;
 mod tables;
 
 use std::path::{Path, PathBuf};
 
+pub use comparison::{Comparison, DictionaryPair, FeatureMatch, RateClass, TruthScore};
 use dissensus_study::FeaturePage;
-pub use feature_prose::{features_headline, features_sentence};
+pub use feature_prose::{features_headline, features_sentence, swap_sentence};
 pub use folder::{check_folder, files, results_json, write};
 pub use lens_page::{GridPrompt, GridView, LensPage, write_lens_page};
 pub use lens_section::{lens_headline, lens_sentence};
 pub use prose::{headline, p_value, verdict_sentence};
+pub use relations::{Relation, RelationTest, RelationsPage, write_relations};
 
 /// Why a report could not be written.
 #[derive(Debug, thiserror::Error)]

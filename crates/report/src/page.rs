@@ -15,6 +15,9 @@ pub(crate) fn environment() -> Result<Environment<'static>, minijinja::Error> {
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment
         .add_filter("fixed", |number: f64| format!("{number:.2}").replace("-0.00", "0.00").replace('-', "−"));
+    environment.add_filter("fine", |number: f64| {
+        format!("{number:.3}").replace("-0.000", "0.000").replace('-', "−")
+    });
     environment.add_filter("small", |number: f64| {
         if number >= 0.0001 { format!("{number:.4}") } else { format!("{number:.2e}") }
     });
@@ -35,6 +38,9 @@ pub(crate) fn environment() -> Result<Environment<'static>, minijinja::Error> {
         ("replications.html", include_str!("../assets/replications.html")),
         ("lens.html", include_str!("../assets/lens.html")),
         ("lens-page.html", include_str!("../assets/lens-page.html")),
+        ("swaps.html", include_str!("../assets/swaps.html")),
+        ("consistency.html", include_str!("../assets/consistency.html")),
+        ("relations.html", include_str!("../assets/relations.html")),
         ("report.html", include_str!("../assets/report.html")),
     ] {
         environment.add_template(name, source)?;

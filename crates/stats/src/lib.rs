@@ -21,6 +21,7 @@
 
 mod adjust;
 mod agreement;
+mod assignment;
 mod authors;
 mod cholesky;
 mod design;
@@ -31,6 +32,7 @@ mod gap;
 mod gate;
 mod index;
 mod matching;
+mod mean;
 mod scores;
 mod screen;
 mod settings;
@@ -39,6 +41,7 @@ mod sparse;
 mod split;
 
 pub use agreement::{cohen_kappa, krippendorff_alpha};
+pub use assignment::{Assignment, chance_matching};
 pub use authors::AuthorEffects;
 pub use design::{Covariate, Design, Pair};
 pub use error::Error;
@@ -47,6 +50,7 @@ pub use flips::Estimate;
 pub use gap::{AbsoluteDifference, CosineDistance, Gap, JensenShannon};
 pub use gate::{GateLayer, GateOutcome, Verdict};
 pub use matching::{Balance, Matching};
+pub use mean::{Mean, discovery_threshold};
 pub use screen::{Candidate, Screen, ScreenSettings, Screening};
 pub use settings::Settings;
 pub use sparse::{SparseColumns, SparseRows};

@@ -36,6 +36,8 @@ struct Row {
     lens: Option<Verdict>,
     translation: Option<Verdict>,
     reversal: Option<Verdict>,
+    seeds: Option<Verdict>,
+    swap: Option<Verdict>,
     replications: Vec<Verdict>,
 }
 
@@ -46,7 +48,7 @@ impl Results {
         let replications = self.replications.iter().map(|replica| replica.name.as_str());
         let checks = (["Effect", "Beyond wording", "Unanimous pairs"].into_iter())
             .chain(pairings)
-            .chain(["Lens", "Translation", "Question reversed"])
+            .chain(["Lens", "Translation", "Question reversed", "Other seeds", "Swap"])
             .chain(replications.chain(self.replications.is_empty().then_some("Second model")));
         let readings = self.dense.readings.iter().map(|result| self.reading_claim(result));
         let features =
@@ -76,6 +78,8 @@ impl Results {
             lens: Some(verdict_in(self.lens.as_ref().map(|lens| &lens.comparison), reading)),
             translation: None,
             reversal: None,
+            seeds: None,
+            swap: None,
             replications: self
                 .replications
                 .iter()
@@ -89,6 +93,7 @@ impl Results {
     fn feature_claim(&self, all: &FeatureResults, result: &FeatureResult) -> Claim {
         let (settings, candidate) = (&self.provenance.settings, &result.candidate);
         let screen = settings.dictionary.clone().unwrap_or_default().screen;
+        let swap = all.swaps.iter().find(|swap| (swap.reading, swap.layer) == (result.reading, result.layer));
         let beats_all = candidate.beats_random >= screen.beat_share
             && candidate.beats_characters
             && candidate.beats_length;
@@ -109,6 +114,10 @@ impl Results {
             lens: None,
             translation: Some(result.translation.verdict),
             reversal: Some(result.reversal.verdict),
+            seeds: Some(result.recurrence.as_ref().map_or(Verdict::CouldNotRun, |found| {
+                if found.recurs { Verdict::Passed } else { Verdict::Failed }
+            })),
+            swap: Some(swap.map(|swap| swap.verdict).unwrap_or_default()),
             replications: result.counterparts.iter().map(|counterpart| counterpart.verdict).collect(),
         };
         let past_a_failure = all.readings.iter().any(|own| own.reading == result.reading && own.exploratory);
@@ -135,7 +144,7 @@ impl Row {
         }
         let first = [self.effect, self.wording, self.unanimous].into_iter().chain(self.pairings).map(Some);
         first
-            .chain([self.lens, self.translation, self.reversal])
+            .chain([self.lens, self.translation, self.reversal, self.seeds, self.swap])
             .chain(self.replications.into_iter().map(Some))
             .collect()
     }

@@ -49,8 +49,8 @@ pub use error::Error;
 pub use features::{
     CarriedPart, CarryOver, DictionaryCard, DictionaryCheck, DictionarySettings, FeatureFindings,
     FeaturePage, FeatureReading, FeatureReadout, FeatureResult, FeatureResults, FeatureSource, FeatureTable,
-    Follows, Highlight, Lines, ReaderAgreement, Reference, Reversal, SortedFeatures, Subset, TrainSettings,
-    Translation,
+    Follows, Highlight, Lines, ReaderAgreement, Recurrence, Reference, Reversal, SeedConsistency, Shifts,
+    SortedFeatures, Subset, Swap, SwapResult, SwappedAnswers, TrainSettings, Translation,
 };
 pub use findings::{Findings, PairRow, ReadingGaps};
 pub use history::{Concept, ConceptFeature, History, OppositionResult, Separation, Side};

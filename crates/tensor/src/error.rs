@@ -27,6 +27,8 @@ pub enum Error {
     MissingTensor { file: PathBuf, name: String },
     #[error("{}: tensor {name} holds {dtype}, and only F64, F32, F16 and BF16 can be read", file.display())]
     NotFloat { file: PathBuf, name: String, dtype: String },
+    #[error("{}: tensor {name} holds {dtype}, and must hold 32-bit or 64-bit integers", file.display())]
+    NotInteger { file: PathBuf, name: String, dtype: String },
     #[error("{}: tensor {name} was not written as declared", file.display())]
     Misfit { file: PathBuf, name: String },
     #[error(transparent)]

@@ -73,6 +73,28 @@ impl TensorFile {
         Ok(loaded)
     }
 
+    /// The values of a tensor of 32-bit or 64-bit integers.
+    pub fn integers(&self, name: &str) -> Result<Vec<i64>, Error> {
+        let info = self.header.info(name).ok_or_else(|| self.missing(name))?;
+        let (start, end) = info.data_offsets;
+        let bytes = map(
+            &self.file,
+            &self.path,
+            MmapOptions::new().offset((self.data_start + start) as u64).len(end - start),
+        )?;
+        match info.dtype {
+            Dtype::I64 | Dtype::U64 => Ok(bytemuck::pod_collect_to_vec(&bytes)),
+            Dtype::I32 | Dtype::U32 => {
+                Ok(bytemuck::pod_collect_to_vec::<u8, i32>(&bytes).into_iter().map(i64::from).collect())
+            }
+            other => Err(Error::NotInteger {
+                file: self.path.clone(),
+                name: name.to_owned(),
+                dtype: other.to_string(),
+            }),
+        }
+    }
+
     /// A matrix in its stored precision. On the CPU it stays in the file, mapped for as long as it lives.
     pub fn matrix(&self, name: &str, device: Device) -> Result<Matrix, Error> {
         match device {
@@ -99,9 +121,12 @@ impl TensorFile {
         Ok(View { tensor: flat.f_view(&shape[..])?, mapping: Some(bytes) })
     }
 
+    fn missing(&self, name: &str) -> Error {
+        Error::MissingTensor { file: self.path.clone(), name: name.to_owned() }
+    }
+
     fn info(&self, name: &str) -> Result<(&TensorInfo, Kind), Error> {
-        let missing = || Error::MissingTensor { file: self.path.clone(), name: name.to_owned() };
-        let info = self.header.info(name).ok_or_else(missing)?;
+        let info = self.header.info(name).ok_or_else(|| self.missing(name))?;
         let kind = match info.dtype {
             Dtype::F64 => Kind::Double,
             Dtype::F32 => Kind::Float,

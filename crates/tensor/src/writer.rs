@@ -38,6 +38,11 @@ impl Layout {
     pub fn of<T: Element>(name: impl Into<String>, shape: &[usize]) -> Self {
         Self { name: name.into(), dtype: T::NAME, element_bytes: size_of::<T>(), shape: shape.to_vec() }
     }
+
+    /// An f32 tensor of this one's shape.
+    pub fn like(name: impl Into<String>, tensor: &tch::Tensor) -> Self {
+        Self::of::<f32>(name, &tensor.size().iter().map(|&length| length as usize).collect::<Vec<_>>())
+    }
 }
 
 /// A safetensors file that appears at its path only once every row is written.

@@ -2,6 +2,7 @@
 
 pub(crate) mod bench;
 pub(crate) mod capture;
+pub(crate) mod causal;
 pub(crate) mod check;
 pub(crate) mod dict;
 pub(crate) mod doctor;

@@ -220,12 +220,9 @@ impl Parameters {
         }
         config["architecture"] = architecture.into();
 
-        let layout = |(name, tensor): &(&str, &Tensor)| {
-            Layout::of::<f32>(*name, &tensor.size().iter().map(|&n| n as usize).collect::<Vec<_>>())
-        };
         let mut writer = TensorWriter::create(
             &folder.join(WEIGHTS),
-            tensors.iter().map(layout).collect(),
+            tensors.iter().map(|(name, tensor)| Layout::like(*name, tensor)).collect(),
             &BTreeMap::new(),
         )?;
         for (name, tensor) in tensors {

@@ -1,13 +1,18 @@
 //! Training dictionaries for several layers and seeds from one pass over a text.
 
 mod adam;
+mod consensus;
+mod fit;
+mod gradient;
 mod recipe;
 mod shards;
+mod spares;
+mod start;
 mod trainer;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use dissensus_model::Model;
 use dissensus_store::{Cache, Key};
@@ -20,6 +25,7 @@ use serde_json::json;
 use tch::Tensor;
 pub use trainer::Trainer;
 
+use self::fit::Fit;
 use self::shards::{Shard, Shards};
 use crate::formats::saelens::notes_in;
 use crate::read::Waiting;
@@ -178,8 +184,16 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn run(&self, folder: &Path, progress: &mut dyn FnMut(TrainingProgress)) -> Result<Trained, Error> {
-        let Training { model, recipe, cache, .. } = *self.training;
-        let (trainer, sites) = (self.fit(progress)?, recipe.target.sites(self.layer));
+        let Training { model, recipe, cache, checkpoint_every, .. } = *self.training;
+        let (layer, seed, sites) = (self.layer, self.seed, recipe.target.sites(self.layer));
+        let fit = Fit {
+            recipe,
+            shards: self.text.train.iter().map(|shard| shard.rows).collect(),
+            load: &|shard| self.shards.load(&self.text.train[shard], sites),
+            checkpoints: Some((cache, &self.key, checkpoint_every)),
+        };
+        let trainer =
+            fit.run(seed, &mut |step, steps| progress(TrainingProgress { layer, seed, step, steps }))?;
         let (dictionary, mut tally) = (Dictionary::new(trainer.parameters()?)?, Tally::new(recipe.features));
         for shard in &self.text.held_out {
             let [x, y] = self.shards.load(shard, sites)?;
@@ -189,8 +203,8 @@ impl Job<'_> {
             waiting.encode(0, &dictionary)?.iter().for_each(|reading| tally.add(reading));
         }
         let trained = Trained {
-            layer: self.layer,
-            seed: self.seed,
+            layer,
+            seed,
             tokens: self.text.tokens,
             held_out_tokens: tally.fit.tokens,
             explained: tally.fit.explained().unwrap_or(0.0),
@@ -214,48 +228,18 @@ impl Job<'_> {
             model.name().trim_end_matches('/').rsplit('/').next().unwrap_or_default()
         };
         trainer.parameters()?.save(folder, sites, name, notes)?;
-        cache.forget(&self.key);
+        fit.forget()?;
         Ok(trained)
     }
+}
 
-    fn fit(&self, progress: &mut dyn FnMut(TrainingProgress)) -> Result<Trainer, Error> {
-        let Training { recipe, cache, checkpoint_every, .. } = *self.training;
-        let (layer, seed, train, sites) =
-            (self.layer, self.seed, &self.text.train, recipe.target.sites(self.layer));
-        let steps_in = |shard: &Shard| ((shard.rows + recipe.batch / 2) / recipe.batch).max(1);
-        let steps = recipe.epochs * train.iter().map(steps_in).sum::<usize>();
-        progress(TrainingProgress { layer, seed, step: 0, steps });
-        let [x, y] = self.shards.load(&train[0], sites)?;
-        let mut trainer = Trainer::new(&recipe, seed, steps, &x, &y)?;
-        cache.get(&self.key).map_or(Ok(()), |checkpoint| trainer.restore(&checkpoint))?;
-        drop((x, y));
+/// Each row's length, `[rows, 1]`, and never zero.
+fn lengths(x: &Tensor) -> Result<Tensor, Error> {
+    Ok(x.f_norm_scalaropt_dim(2.0, [1], true)?.f_clamp_min(1e-12)?)
+}
 
-        // Every draw is made again on resuming, and only the work is skipped.
-        let (mut random, mut passed, mut saved) = (ChaCha8Rng::seed_from_u64(!seed), 0, Instant::now());
-        let visits: Vec<usize> =
-            (0..recipe.epochs).flat_map(|_| shuffled(train.len(), &mut random)).collect();
-        for shard in visits.into_iter().map(|shard| &train[shard]) {
-            let order: Vec<i64> =
-                shuffled(shard.rows, &mut random).into_iter().map(|row| row as i64).collect();
-            passed += steps_in(shard);
-            if passed <= trainer.steps_done() {
-                continue;
-            }
-            let [x, y] = self.shards.load(shard, sites)?;
-            for rows in Tensor::f_from_slice(&order)?
-                .f_to_device(x.device())?
-                .f_tensor_split(steps_in(shard) as i64, 0)?
-            {
-                trainer.step(&x.f_index_select(0, &rows)?, &y.f_index_select(0, &rows)?)?;
-            }
-            if saved.elapsed() >= checkpoint_every {
-                cache.put(&self.key, &trainer.checkpoint()?)?;
-                saved = Instant::now();
-            }
-            progress(TrainingProgress { layer, seed, step: passed, steps });
-        }
-        Ok(trainer)
-    }
+fn directions(x: &Tensor) -> Result<Tensor, Error> {
+    Ok(x.f_div(&lengths(x)?)?)
 }
 
 /// The numbers below `count` in a random order, by an algorithm that no release of `rand` can change.

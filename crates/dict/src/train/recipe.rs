@@ -13,18 +13,26 @@ pub struct Recipe {
     pub architecture: Architecture,
     /// The number of features.
     pub features: usize,
-    /// The active features for each token; on average, for BatchTopK.
+    /// The active features for each token; on average, for all but TopK.
     pub k: usize,
     /// The tokens in one step.
     pub batch: usize,
     /// The passes over the stored activations. The model reads the text once, whatever this is.
-    pub epochs: usize,
+    /// If absent, 4; or up to 3,000 steps for a dictionary so small that they take seconds.
+    pub epochs: Option<usize>,
     /// Adam's largest step, in units in which a feature's direction has length 1.
     pub learning_rate: f64,
     /// A feature that has not fired for this many tokens is started afresh on a token with a large error.
     pub dead_after: usize,
     /// The share of documents held out, up to 50,000 tokens.
     pub held_out: f64,
+    /// A fixed weight for the penalty of the architectures that have one, against half the squared
+    /// error of rows whose mean squared length is 1. If absent, it is steered so that L0 is `k`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub penalty: Option<f64>,
+    /// Train this many runs, keep the features that recur best among them, and tune those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub consensus: Option<usize>,
 }
 
 /// What a trained dictionary reads and predicts in its block.
@@ -49,6 +57,19 @@ pub enum Architecture {
     TopK,
     /// Each batch keeps `k` for each token, shared out freely. It is saved as JumpReLU with one threshold.
     BatchTopK,
+    /// ReLU, with an L1 penalty.
+    #[serde(alias = "l1", alias = "relu")]
+    Standard,
+    /// A gate with an L1 penalty chooses the features, and their sizes go unpenalised.
+    Gated,
+    /// Each feature learns a threshold, under a penalty on L0.
+    JumpRelu,
+}
+
+impl Architecture {
+    pub(super) fn is_penalised(self) -> bool {
+        !matches!(self, Self::TopK | Self::BatchTopK)
+    }
 }
 
 impl Default for Recipe {
@@ -59,10 +80,12 @@ impl Default for Recipe {
             features: 4_096,
             k: 32,
             batch: 2_048,
-            epochs: 4,
+            epochs: None,
             learning_rate: 0.002,
             dead_after: 50_000,
             held_out: 0.05,
+            penalty: None,
+            consensus: None,
         }
     }
 }
@@ -78,10 +101,25 @@ impl Recipe {
                 "must be from 1 to 1024, and at most the features",
             ),
             ("batch", (1..=16_384).contains(&self.batch), "must be from 1 to 16384"),
-            ("epochs", (1..=10_000).contains(&self.epochs), "must be from 1 to 10000"),
+            (
+                "epochs",
+                self.epochs.is_none_or(|epochs| (1..=10_000).contains(&epochs)),
+                "must be from 1 to 10000",
+            ),
             ("learning_rate", (1e-9..=1.0).contains(&self.learning_rate), "must be above 0 and at most 1"),
             ("dead_after", self.dead_after > 0, "must be above 0"),
             ("held_out", (1e-4..=0.5).contains(&self.held_out), "must be from 0.0001 to 0.5"),
+            (
+                "penalty",
+                self.penalty.is_none_or(|penalty| (0.0..=10.0).contains(&penalty)),
+                "must be from 0 to 10",
+            ),
+            (
+                "penalty",
+                self.penalty.is_none() || self.architecture.is_penalised(),
+                "is for standard, gated and jumprelu",
+            ),
+            ("consensus", self.consensus.is_none_or(|runs| (2..=16).contains(&runs)), "must be from 2 to 16"),
         ];
         rules
             .into_iter()

@@ -9,7 +9,7 @@ use tch::{Kind, Tensor};
 use crate::{Error, Example, Sites};
 
 /// A shard is what training holds and shuffles at once, and the most that a kill can lose.
-const ROWS_PER_SHARD: usize = 16_384;
+pub(super) const ROWS_PER_SHARD: usize = 16_384;
 
 pub(super) struct Shard {
     examples: Vec<Example>,

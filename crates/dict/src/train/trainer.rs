@@ -1,15 +1,17 @@
 //! One dictionary in training.
 //!
-//! Only the encoder's product is dense. The gradients are written out by hand as sparse sums, and
-//! each block of features has its gradient made and used while it is in the caches.
+//! Only the encoder's product is dense. The gradients are sparse sums, and each block of features
+//! has its gradient made and used while it is in the caches.
 
-use dissensus_tensor::{Matrix, physical_memory, to_vec, weighted_sums};
+use dissensus_tensor::{physical_memory, to_vec, weighted_sums};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tch::{Kind, Tensor};
 
 use super::adam::{Learned, Step};
-use crate::encoder::{Encoder, Rule};
+use super::gradient::{BIAS, DECODER, DECODER_BIAS, ENCODER, Gradient, LOGARITHM, MAGNITUDE_BIAS, Pass};
+use super::start::{self, Units};
+use super::{directions, lengths, spares};
 use crate::features::{Entries, bounds};
 use crate::{Architecture, Error, Parameters, Recipe, Sparsity};
 
@@ -18,6 +20,8 @@ const CPU_WEIGHTS_PER_BLOCK: i64 = 1 << 18;
 /// The shares of the steps over which the rate rises and falls. No feature restarts in the fall.
 const WARM_UP: f64 = 0.05;
 const COOL_DOWN: f64 = 0.4;
+/// How hard the penalty follows the logarithm of L0 over `k`: at once, and summed over the steps.
+const PENALTY_GAINS: [f64; 2] = [2.0, 0.05];
 
 /// Trains one dictionary on batches of inputs and targets.
 pub struct Trainer {
@@ -25,38 +29,15 @@ pub struct Trainer {
     seed: u64,
     steps: usize,
     done: usize,
-    /// It learns on inputs and targets that are centred, with a mean squared length of 1.
+    /// Of the inputs and the targets.
     units: [Units; 2],
-    /// The encoder, its bias, the decoder and its bias.
-    learned: [Learned; 4],
+    learned: Vec<Learned>,
     /// For each feature, the steps since it last fired.
     idle: Tensor,
     /// For BatchTopK, the running mean of the smallest value kept.
     threshold: Tensor,
-}
-
-struct Units {
-    mean: Tensor,
-    size: Tensor,
-}
-
-impl Units {
-    fn of(x: &Tensor) -> Result<Self, Error> {
-        let mean = x.f_mean_dim(0, false, None)?;
-        Ok(Self { size: lengths(&x.f_sub(&mean)?)?.f_square()?.f_mean(None)?.f_sqrt()?, mean })
-    }
-
-    fn apply(&self, x: &Tensor) -> Result<Tensor, Error> {
-        Ok(x.f_sub(&self.mean)?.f_div_(&self.size)?)
-    }
-}
-
-fn lengths(x: &Tensor) -> Result<Tensor, Error> {
-    Ok(x.f_norm_scalaropt_dim(2.0, [1], true)?.f_clamp_min(1e-12)?)
-}
-
-fn directions(x: &Tensor) -> Result<Tensor, Error> {
-    Ok(x.f_div(&lengths(x)?)?)
+    /// The penalty that would hold if L0 were `k`.
+    penalty: Tensor,
 }
 
 impl Trainer {
@@ -64,8 +45,9 @@ impl Trainer {
     /// and each feature starts as one of its rows: it fires on that input and writes that target.
     pub fn new(recipe: &Recipe, seed: u64, steps: usize, x: &Tensor, y: &Tensor) -> Result<Self, Error> {
         recipe.validate()?;
-        // The weights, Adam's two sums, and the copies made at the start and on saving.
-        let needed = 4 * 6 * recipe.features as u64 * (x.size2()?.1 + y.size2()?.1) as u64;
+        // The weights, Adam's two sums, the copies made at the start and on saving, and a consensus's runs.
+        let copies = 6 + 2 * recipe.consensus.unwrap_or(0) as u64;
+        let needed = 4 * copies * recipe.features as u64 * (x.size2()?.1 + y.size2()?.1) as u64;
         if !x.device().is_cuda() && physical_memory().is_some_and(|memory| needed > memory) {
             return Err(Error::Setting {
                 name: "features",
@@ -73,41 +55,22 @@ impl Trainer {
             });
         }
         let _no_gradients = tch::no_grad_guard();
-        let (units, features, options) =
-            ([Units::of(x)?, Units::of(y)?], recipe.features as i64, (Kind::Float, x.device()));
-        let (x, y, mut random) = (units[0].apply(x)?, units[1].apply(y)?, ChaCha8Rng::seed_from_u64(seed));
-        let rows = super::shuffled(x.size2()?.0 as usize, &mut random)
-            .into_iter()
-            .cycle()
-            .take(recipe.features)
-            .map(|row| row as i64);
-        let rows = Tensor::f_from_slice(&rows.collect::<Vec<_>>())?.f_to_device(x.device())?;
-        // Noise parts the features that start on equal rows.
-        let noise: Vec<f32> = (0..features * x.size2()?.1).map(|_| random.random_range(-1.0..1.0)).collect();
-        let noise =
-            directions(&Tensor::f_from_slice(&noise)?.f_view([features, -1])?.f_to_device(x.device())?)?
-                .f_mul_scalar(0.3)?;
-        let encoder = directions(&directions(&x.f_index_select(0, &rows)?)?.f_add(&noise)?)?;
-        let decoder = directions(&y.f_index_select(0, &rows)?)?;
-        let biases = [Tensor::f_zeros([features], options)?, Tensor::f_zeros([y.size2()?.1], options)?];
-        let [encoder_bias, decoder_bias] = biases.map(Learned::new);
-        let learned = [Learned::new(encoder)?, encoder_bias?, Learned::new(decoder)?, decoder_bias?];
-        let (idle, threshold) = (Tensor::f_zeros([features], options)?, Tensor::f_zeros([1], options)?);
-        let mut trainer = Self { recipe: *recipe, seed, steps, done: 0, units, learned, idle, threshold };
-
-        // Like features add up, so the first output is far too large. One factor fits it to the target.
-        let [x, y] = [x, y].map(|rows| rows.f_slice(0, 0, recipe.batch as i64, 1));
-        let output = trainer.forward(&x?)?.2;
-        let factor = output
-            .f_mul(&y?)?
-            .f_sum(None)?
-            .f_div(&output.f_square()?.f_sum(None)?.f_clamp_min(1e-12)?)?
-            .f_clamp(0.01, 1.0)?
-            .f_sqrt()?;
-        for learned in [0, 2] {
-            trainer.learned[learned].weights = trainer.learned[learned].weights.f_mul(&factor)?;
-        }
-        Ok(trainer)
+        let (units, options) = ([Units::of(x)?, Units::of(y)?], (Kind::Float, x.device()));
+        let with_spares =
+            Recipe { features: recipe.features + spares::left(recipe.features, 0.0), ..*recipe };
+        let (weights, penalty) =
+            start::weights(&with_spares, seed, &units[0].apply(x)?, &units[1].apply(y)?)?;
+        Ok(Self {
+            recipe: *recipe,
+            seed,
+            steps,
+            done: 0,
+            units,
+            learned: weights.into_iter().map(Learned::new).collect::<Result<_, _>>()?,
+            idle: Tensor::f_zeros([with_spares.features as i64], options)?,
+            threshold: Tensor::f_zeros([1], options)?,
+            penalty: Tensor::f_full([1], penalty, options)?,
+        })
     }
 
     /// The steps taken.
@@ -115,108 +78,124 @@ impl Trainer {
         self.done
     }
 
+    /// The weights without the spares, and the penalty and threshold that training came to.
+    pub(super) fn outcome(&self) -> Result<(Vec<Tensor>, [Tensor; 2]), Error> {
+        Ok((
+            spares::without(self.weights(), self.recipe.features)?,
+            [&self.penalty, &self.threshold].map(Tensor::shallow_clone),
+        ))
+    }
+
+    /// Starts from an [`outcome`](Self::outcome) of the same recipe instead.
+    pub(super) fn starting_from(
+        self,
+        weights: Vec<Tensor>,
+        [penalty, threshold]: [Tensor; 2],
+    ) -> Result<Self, Error> {
+        let idle = weights[BIAS].f_zeros_like()?;
+        Ok(Self {
+            learned: weights.into_iter().map(Learned::new).collect::<Result<_, _>>()?,
+            idle,
+            penalty,
+            threshold,
+            ..self
+        })
+    }
+
+    /// They share the trainer's memory.
+    fn weights(&self) -> Vec<Tensor> {
+        self.learned.iter().map(|learned| learned.weights.shallow_clone()).collect()
+    }
+
     /// Takes one step, and returns the share of this batch's variance that was left unexplained.
     pub fn step(&mut self, x: &Tensor, y: &Tensor) -> Result<f64, Error> {
         let _no_gradients = tch::no_grad_guard();
-        let x = self.units[0].apply(x)?;
-        let (entries, indptr, mut output) = self.forward(&x)?;
-        let error = output.f_sub_(&self.units[1].apply(y)?)?;
-        let decoder = &self.learned[2].weights;
-        let slopes = Tensor::f_internal_embedding_bag_per_sample_weights_backward(
-            &error,
-            decoder,
-            &entries.columns,
-            &indptr,
-            &entries.rows,
-            0,
-            -1,
-        )?;
+        let (x, weights) = (self.units[0].apply(x)?, self.weights());
+        let pass = Pass::new(&self.recipe, &weights, &x)?;
+        let active = pass.entries.columns.f_masked_select(&pass.values.f_gt(0.0)?)?;
+        let penalty = self.steer_penalty(active.numel() as f64 / x.size2()?.0 as f64)?;
+        let gradient = pass.gradient(&self.units[1].apply(y)?, penalty)?;
 
         let progress = self.done as f64 / self.steps.max(1) as f64;
         let shape = ((self.done + 1) as f64 / (WARM_UP * self.steps as f64))
             .min((1.0 - progress) / COOL_DOWN)
             .clamp(1e-6, 1.0);
         let step = Step { rate: self.recipe.learning_rate * shape, number: self.done as i32 + 1 };
-        let firings = self.update(&x, &error, &entries, &slopes, step)?;
+        self.update(&x, &pass.entries, &gradient, step)?;
 
-        self.idle = self.idle.f_add_scalar(1.0)?.f_masked_fill(&firings.f_gt(0)?, 0.0)?;
-        if entries.values.numel() > 0 {
+        self.idle = self.idle.f_add_scalar(1.0)?.f_index_fill(0, &active, 0.0)?;
+        if pass.values.numel() > 0 {
             // Weighted to the last twentieth of the run, when the weights have settled.
             let weight = (20.0 / self.steps as f64).max(1.0 / (self.done + 1) as f64).min(1.0);
-            self.threshold = self.threshold.f_lerp(&entries.values.f_min()?, weight)?;
+            self.threshold = self.threshold.f_lerp(&pass.values.f_min()?, weight)?;
         }
+        let error = &gradient.errors[0].0;
         if progress < 1.0 - COOL_DOWN {
-            self.restart_dead(&x, &error)?;
+            self.restart_dead(&x, error)?;
         }
         self.done += 1;
-        Ok(lengths(&error)?.f_square()?.f_mean(None)?.f_double_value(&[])?)
+        let spares = spares::left(self.recipe.features, self.done as f64 / self.steps.max(1) as f64);
+        spares::drop_down_to(self.recipe.features + spares, &weights, &pass)?;
+        Ok(lengths(error)?.f_square()?.f_mean(None)?.f_double_value(&[])?)
     }
 
-    /// The active features row by row, the rows' bounds among them, and the output.
-    fn forward(&self, x: &Tensor) -> Result<(Entries, Tensor, Tensor), Error> {
-        let [encoder, bias, decoder, decoder_bias] =
-            self.learned.each_ref().map(|learned| learned.weights.shallow_clone());
-        let k = self.recipe.k as i64;
-        let entries = match self.recipe.architecture {
-            Architecture::TopK => Encoder {
-                weights: Matrix::new(encoder)?,
-                bias,
-                rule: Rule::TopK { k, relu: true, scale: None },
-            }
-            .encode(x)?,
-            Architecture::BatchTopK => {
-                let entries = Encoder { weights: Matrix::new(encoder)?, bias, rule: Rule::BatchTopK { k } }
-                    .encode(x)?;
-                entries.pick(&entries.rows.f_argsort_stable(true, 0, false)?)?
-            }
-        };
-        let indptr = bounds(&entries.rows, x.size2()?.0)?;
-        let output =
-            weighted_sums(&decoder, &indptr, &entries.columns, &entries.values)?.f_add_(&decoder_bias)?;
-        Ok((entries, indptr, output))
+    /// The penalty for a batch with this L0.
+    fn steer_penalty(&mut self, l0: f64) -> Result<f64, Error> {
+        if self.recipe.penalty.is_some() || !self.recipe.architecture.is_penalised() {
+            return Ok(self.recipe.penalty.unwrap_or(0.0));
+        }
+        let excess = (l0 / self.recipe.k as f64).ln().clamp(-1.0, 1.0);
+        self.penalty = self.penalty.f_mul_scalar((PENALTY_GAINS[1] * excess).exp())?.f_clamp(1e-7, 10.0)?;
+        Ok(self.penalty.f_double_value(&[0])? * (PENALTY_GAINS[0] * excess).exp())
     }
 
-    /// `slopes` is the loss's derivative by each active value. Returns how often each feature fired.
-    fn update(
-        &self,
-        x: &Tensor,
-        error: &Tensor,
-        entries: &Entries,
-        slopes: &Tensor,
-        step: Step,
-    ) -> Result<Tensor, Error> {
-        let [encoder, encoder_bias, decoder, decoder_bias] = &self.learned;
-        let (features, (rows, width)) = (self.recipe.features as i64, x.size2()?);
-        let order = entries.columns.f_argsort_stable(true, 0, false)?;
-        let (by_feature, slopes, indptr) =
-            (entries.pick(&order)?, slopes.f_index_select(0, &order)?, bounds(&entries.columns, features)?);
+    fn update(&self, x: &Tensor, entries: &Entries, gradient: &Gradient, step: Step) -> Result<(), Error> {
+        let (features, (rows, width)) = (self.idle.size1()?, x.size2()?);
+        let (order, indptr) =
+            (entries.columns.f_argsort_stable(true, 0, false)?, bounds(&entries.columns, features)?);
+        let by_feature = |each: &Tensor| each.f_index_select(0, &order);
+        let (tokens, slopes) = (by_feature(&entries.rows)?, by_feature(&gradient.slopes)?);
+        let values: Vec<Tensor> =
+            gradient.errors.iter().map(|(_, values)| by_feature(values)).collect::<Result<_, _>>()?;
 
         let block = if x.device().is_cuda() { features } else { (CPU_WEIGHTS_PER_BLOCK / width).max(1) };
         for first in (0..features).step_by(block as usize) {
             let ends = indptr.f_slice(0, first, first + block + 1, 1)?;
             let (start, end) = (ends.f_int64_value(&[0])?, ends.f_int64_value(&[-1])?);
             let (ends, part) = (ends.f_sub_scalar(start)?, |all: &Tensor| all.f_slice(0, start, end, 1));
-            decoder.update(
-                first,
-                weighted_sums(error, &ends, &part(&by_feature.rows)?, &part(&by_feature.values)?)?,
-                step,
-            )?;
-            encoder.update(
-                first,
-                weighted_sums(x, &ends, &part(&by_feature.rows)?, &part(&slopes)?)?,
-                step,
-            )?;
+            let sums = |table: &Tensor, factors: &Tensor| {
+                weighted_sums(table, &ends, &part(&tokens)?, &part(factors)?)
+            };
+            let mut decoder = sums(&gradient.errors[0].0, &values[0])?;
+            for ((error, _), values) in gradient.errors.iter().zip(&values).skip(1) {
+                decoder = decoder.f_add_(&sums(error, values)?)?;
+            }
+            if let Some(shrink) = &gradient.shrink {
+                let these = |all: &Tensor| all.f_slice(0, first, first + block, 1);
+                decoder = decoder.f_addcmul_(&these(shrink)?, &these(&self.learned[DECODER].weights)?)?;
+            }
+            self.learned[DECODER].update(first, decoder, step)?;
+            self.learned[ENCODER].update(first, sums(x, &slopes)?, step)?;
         }
         let ones = Tensor::f_ones([rows, 1], (Kind::Float, x.device()))?;
         // A bias's step is a whole unit's worth, where a weight's is spread over the width.
         let gentle = Step { rate: step.rate / (width as f64).sqrt(), ..step };
-        encoder_bias.update(
-            0,
-            weighted_sums(&ones, &indptr, &by_feature.rows, &slopes)?.f_view(-1)?,
-            gentle,
-        )?;
-        decoder_bias.update(0, error.f_sum_dim_intlist(0, false, None)?, gentle)?;
-        Ok(indptr.f_diff::<Tensor>(1, 0, None, None)?)
+        for (at, each) in &gradient.vectors {
+            let step = match *at {
+                LOGARITHM => Step { rate: 5.0 * step.rate, ..step },
+                // It is the threshold that a penalty works on, and must keep up with the weights.
+                _ if self.recipe.architecture.is_penalised() => step,
+                _ => gentle,
+            };
+            self.learned[*at].update(
+                0,
+                weighted_sums(&ones, &indptr, &tokens, &by_feature(each)?)?.f_view(-1)?,
+                step,
+            )?;
+        }
+        let sums = gradient.errors.iter().map(|(error, _)| error.f_sum_dim_intlist(0, false, None));
+        let sums = Tensor::f_stack(&sums.collect::<Result<Vec<_>, _>>()?, 0)?;
+        self.learned[DECODER_BIAS].update(0, sums.f_sum_dim_intlist(0, false, None)?, gentle)
     }
 
     /// Points dead features at tokens drawn by their squared error, to write a little of what is missing there.
@@ -225,6 +204,7 @@ impl Trainer {
         let dead = self
             .idle
             .f_ge(self.recipe.dead_after as f64 / rows as f64)?
+            .f_logical_and(&self.learned[BIAS].weights.f_isfinite()?)?
             .f_nonzero()?
             .f_squeeze_dim(1)?
             .f_slice(0, 0, (rows / 8).max(1), 1)?;
@@ -239,43 +219,55 @@ impl Trainer {
             .collect();
         let chosen =
             Tensor::f_from_slice(&keys)?.f_topk(dead.size1()?, 0, true, true)?.1.f_to_device(x.device())?;
-        let [encoder, bias, decoder, _] = &mut self.learned;
-        let typical =
-            |learned: &Learned| -> Result<Tensor, Error> { Ok(lengths(&learned.weights)?.f_mean(None)?) };
-        encoder.restart(&dead, &directions(&x.f_index_select(0, &chosen)?)?.f_mul(&typical(encoder)?)?)?;
-        decoder.restart(
-            &dead,
-            &directions(&error.f_index_select(0, &chosen)?)?.f_mul(&typical(decoder)?.f_mul_scalar(-0.5)?)?,
-        )?;
-        bias.restart(&dead, &dead.f_zeros_like()?.f_to_kind(Kind::Float)?)?;
+        let is_penalised = self.recipe.architecture.is_penalised();
+        for (at, learned) in self.learned.iter_mut().enumerate().filter(|(at, _)| *at != DECODER_BIAS) {
+            let typical = || -> Result<Tensor, Error> { Ok(lengths(&learned.weights)?.f_mean(None)?) };
+            let fresh = match at {
+                ENCODER => directions(&x.f_index_select(0, &chosen)?)?.f_mul(&typical()?)?,
+                DECODER => {
+                    directions(&error.f_index_select(0, &chosen)?)?.f_mul(&typical()?.f_mul_scalar(-0.5)?)?
+                }
+                // With no threshold, it would fire on half the tokens.
+                _ if is_penalised => learned.weights.f_median()?.f_expand_as(&dead)?,
+                _ => dead.f_zeros_like()?.f_to_kind(Kind::Float)?,
+            };
+            learned.restart(&dead, &fresh)?;
+        }
         self.idle = self.idle.f_index_fill(0, &dead, 0.0)?;
         Ok(())
     }
 
-    /// The dictionary so far, in the units of the raw activations.
+    /// The dictionary so far, in the units of the raw activations. All but TopK are exactly a JumpReLU.
     pub fn parameters(&self) -> Result<Parameters, Error> {
-        let ([encoder, bias, decoder, decoder_bias], [input, output]) =
-            (self.learned.each_ref().map(|learned| &learned.weights), &self.units);
-        let encoder = encoder.f_div(&input.size)?;
+        let (weights, [input, output]) = (self.outcome()?.0, &self.units);
+        let (mut encoder, mut bias) = (weights[ENCODER].f_div(&input.size)?, &weights[BIAS]);
+        let sparsity = match self.recipe.architecture {
+            Architecture::TopK => Sparsity::TopK(self.recipe.k),
+            Architecture::BatchTopK => Sparsity::JumpRelu(self.threshold.f_expand_as(bias)?.f_contiguous()?),
+            Architecture::Standard => Sparsity::JumpRelu(bias.f_zeros_like()?),
+            Architecture::JumpRelu => Sparsity::JumpRelu(weights[LOGARITHM].f_exp()?),
+            Architecture::Gated => {
+                let scales = weights[LOGARITHM].f_exp()?;
+                let where_the_gate_opens = weights[MAGNITUDE_BIAS].f_sub(&bias.f_mul(&scales)?)?;
+                (encoder, bias) = (encoder.f_mul(&scales.f_unsqueeze(1)?)?, &weights[MAGNITUDE_BIAS]);
+                Sparsity::JumpRelu(where_the_gate_opens.f_relu()?)
+            }
+        };
         Ok(Parameters {
             encoder_bias: bias.f_sub(&encoder.f_mv(&input.mean)?)?,
             encoder,
-            decoder: decoder.f_mul(&output.size)?,
-            decoder_bias: decoder_bias.f_mul(&output.size)?.f_add(&output.mean)?,
-            sparsity: match self.recipe.architecture {
-                Architecture::TopK => Sparsity::TopK(self.recipe.k),
-                Architecture::BatchTopK => {
-                    Sparsity::JumpRelu(self.threshold.f_expand_as(bias)?.f_contiguous()?)
-                }
-            },
+            decoder: weights[DECODER].f_mul(&output.size)?,
+            decoder_bias: weights[DECODER_BIAS].f_mul(&output.size)?.f_add(&output.mean)?,
+            sparsity,
         })
     }
 
     fn state(&self) -> impl Iterator<Item = &Tensor> {
-        self.learned
-            .iter()
-            .flat_map(|learned| [&learned.weights, &learned.mean, &learned.square])
-            .chain([&self.idle, &self.threshold])
+        self.learned.iter().flat_map(|learned| [&learned.weights, &learned.mean, &learned.square]).chain([
+            &self.idle,
+            &self.threshold,
+            &self.penalty,
+        ])
     }
 
     /// All that changes in training.

@@ -118,7 +118,8 @@ fn train(
 
 #[test]
 fn a_killed_run_resumes_to_the_same_weights() {
-    let recipe = Recipe { k: 8, epochs: 2, batch: 512, dead_after: 600, ..small(Architecture::BatchTopK) };
+    let recipe =
+        Recipe { k: 8, epochs: Some(2), batch: 512, dead_after: 600, ..small(Architecture::BatchTopK) };
     let [whole, killed] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let expected = train(whole.path(), recipe, &[0, 1], |_| {}).unwrap();
     assert!(
@@ -173,10 +174,11 @@ fn saelens_opens_what_we_save() {
         .flat_map(|a| [(a, Target::Transcoder), (a, Target::ResidPost)])
     {
         let folder = tempfile::tempdir().unwrap();
-        let saved = train(folder.path(), Recipe { target, epochs: 1, ..small(architecture) }, &[0], |_| {})
-            .unwrap()
-            .remove(0)
-            .folder;
+        let saved =
+            train(folder.path(), Recipe { target, epochs: Some(1), ..small(architecture) }, &[0], |_| {})
+                .unwrap()
+                .remove(0)
+                .folder;
         let (x, [input, output]) =
             (noise(&[9, 24], 0) * 3.0, ["x", "y"].map(|name| folder.path().join(name)));
         let mut writer =

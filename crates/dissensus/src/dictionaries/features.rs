@@ -5,7 +5,8 @@ use dissensus_dict::{Dictionary, Example, OpenOptions, Reading, SparseCoder};
 use dissensus_model::{Config, HubOptions, Model};
 use dissensus_store::Cache;
 use dissensus_study::{
-    DictionaryCard, DictionarySettings, FeatureReadout, FeatureSource, Input, SourceError, Study,
+    DictionaryCard, DictionarySettings, FeatureReadout, FeatureSource, Input, SeedConsistency, SourceError,
+    Study, Swap, SwappedAnswers,
 };
 use serde_json::json;
 
@@ -20,6 +21,8 @@ pub struct ModelFeatures<'a> {
     dictionaries: Vec<Entry<'a>>,
     cache: &'a Cache,
     seed: u64,
+    /// If they were trained for the study.
+    plan: Option<training::Plan>,
 }
 
 struct Entry<'a> {
@@ -47,7 +50,7 @@ impl<'a> ModelFeatures<'a> {
             entries.push(Entry { layer, dictionary, training: None });
         }
         entries.sort_by_key(|entry| entry.layer);
-        Ok(Self { model, dictionaries: entries, cache, seed: study.settings().seed })
+        Ok(Self { model, dictionaries: entries, cache, seed: study.settings().seed, plan: None })
     }
 
     /// Checks what can be checked of a study's `dictionary` settings before any long work.
@@ -83,17 +86,17 @@ impl<'a> ModelFeatures<'a> {
         };
 
         let Some(source) = &settings.source else {
-            let trained = training::train(model, study, &settings.train, &layers, cache, &mut progress)?;
+            let plan = training::plan(model, study, &settings.train, cache, &mut progress)?;
+            let trained = plan.train(model, &layers, cache, &mut progress)?;
             let dictionaries = trained
                 .iter()
                 .map(|trained| open(&trained.folder.to_string_lossy(), None))
                 .collect::<Result<_, _>>()?;
-            let (mut features, recipe) =
-                (Self::new(model, dictionaries, study, cache)?, training::recipe(&settings.train)?);
+            let mut features = Self::new(model, dictionaries, study, cache)?;
             features.dictionaries.iter_mut().zip(trained).for_each(|(entry, trained)| {
-                entry.training = Some(json!({"recipe": recipe, "held_out": trained}))
+                entry.training = Some(json!({"recipe": plan.recipe, "held_out": trained}))
             });
-            return Ok(features);
+            return Ok(Self { plan: Some(plan), ..features });
         };
         let single = (settings.layers.is_none() && !source.contains("{layer}")).then(|| open(source, None));
         let dictionaries = match single {
@@ -160,12 +163,8 @@ impl FeatureSource for ModelFeatures<'_> {
     fn dictionaries(&self) -> Result<Vec<DictionaryCard>, SourceError> {
         let describe = |Entry { layer, dictionary, training }: &Entry<'_>| {
             let (card, sites) = (dictionary.card(), dictionary.card().sites_in(self.model)?);
-            let name = match training {
-                Some(_) => "trained for this study",
-                // A local path says nothing to a reader, and may say too much.
-                None if card.name.starts_with("hf://") => &card.name,
-                None => card.name.rsplit('/').next().unwrap_or_default(),
-            };
+            let name =
+                if training.is_some() { "trained for this study" } else { crate::public_path(&card.name) };
             Ok(DictionaryCard {
                 layer: *layer,
                 name: name.to_owned(),
@@ -223,5 +222,21 @@ impl FeatureSource for ModelFeatures<'_> {
     fn reference_text(&self, language: Language, tokens: usize) -> Result<Vec<String>, SourceError> {
         // Another seed than the training text's, and a tenth more for the first positions that are left out.
         Ok(sample_text(self.model, language, tokens + tokens / 10, !self.seed, self.cache, |_| {})?)
+    }
+
+    fn other_seeds(
+        &self,
+        layer: usize,
+        progress: &mut dyn FnMut(&str, usize, usize),
+    ) -> Result<Option<SeedConsistency>, SourceError> {
+        Ok(self
+            .plan
+            .as_ref()
+            .map_or(Ok(None), |plan| plan.other_seeds(self.model, layer, self.cache, progress))?)
+    }
+
+    fn swap(&self, swap: &Swap<'_>) -> Result<Option<[SwappedAnswers; 2]>, SourceError> {
+        let entry = self.dictionaries.iter().find(|entry| entry.layer == swap.layer);
+        Ok(entry.map_or(Ok(None), |entry| super::swap::swap(self.model, &*entry.dictionary, swap))?)
     }
 }

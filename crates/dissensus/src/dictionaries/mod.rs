@@ -1,12 +1,15 @@
 //! Dictionaries joined to files, to plain text and to the study.
 
 mod apply;
+mod compare;
 mod features;
 mod show;
+mod swap;
 mod text;
 mod training;
 
 pub use apply::apply_to_file;
+pub use compare::{compare_dictionaries, firing_rates};
 pub use features::ModelFeatures;
 pub(crate) use features::layers_to_check;
 pub use show::{DictionaryReport, check_dictionary, top_lines};

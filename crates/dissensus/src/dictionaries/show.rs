@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use dissensus_dict::{Losses, SparseCoder, Tally, read};
 use dissensus_model::Model;
 use dissensus_stats::SparseRows;
-use dissensus_study::{FeaturePage, FeatureReadout, Highlight};
+use dissensus_study::{FeaturePage, Highlight};
 use serde::Serialize;
 
 use super::Text;
@@ -96,7 +96,7 @@ pub fn top_lines(
             rows.iter().map(peak).enumerate().filter(|(_, peak)| *peak > 0.0).collect();
         top.sort_by(|a, b| b.1.total_cmp(&a.1));
         let highlight = |&(piece, value): &(usize, f32)| {
-            let readout = readout(text, piece, &rows[piece]);
+            let readout = text.readout(piece, rows[piece].clone());
             Highlight {
                 label: format!("text {}", text.origins[piece] + 1),
                 value,
@@ -107,26 +107,4 @@ pub fn top_lines(
         FeaturePage { feature, lines: top.iter().take(lines).map(highlight).collect(), lens_layer: None }
     };
     Ok(if features.is_empty() { &strongest } else { features }.iter().map(page).collect())
-}
-
-/// A piece that was given as ids is shown as ids.
-fn readout(text: &Text, piece: usize, features: &SparseRows) -> FeatureReadout {
-    let example = &text.examples[piece];
-    let (text, spans) =
-        text.tokens[piece].clone().map(|tokens| (tokens.text, tokens.spans)).unwrap_or_else(|| {
-            let words: Vec<String> = example.ids.iter().map(|id| format!("{id} ")).collect();
-            (
-                words.concat(),
-                words
-                    .iter()
-                    .scan(0, |end, word| Some(std::mem::replace(end, *end + word.len())..*end))
-                    .collect(),
-            )
-        });
-    FeatureReadout {
-        text,
-        spans: example.positions.iter().map(|&at| spans[at].clone()).collect(),
-        features: features.clone(),
-        ..FeatureReadout::default()
-    }
 }

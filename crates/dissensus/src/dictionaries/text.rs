@@ -3,7 +3,9 @@
 use dissensus_corpus::Language;
 use dissensus_dict::Example;
 use dissensus_model::{Model, Sampling, Tokens};
+use dissensus_stats::SparseRows;
 use dissensus_store::{Cache, Key};
+use dissensus_study::FeatureReadout;
 
 use crate::{Error, PromptFile};
 
@@ -87,6 +89,28 @@ impl Text {
         let mut examples = self.examples.into_iter();
         let runs = self.origins.chunk_by(|a, b| a == b).flat_map(|text| text.chunks(8));
         runs.map(|run| examples.by_ref().take(run.len()).collect()).collect()
+    }
+
+    /// A piece with features at its positions. One that was given as ids is shown as ids.
+    pub(crate) fn readout(&self, piece: usize, features: SparseRows) -> FeatureReadout {
+        let example = &self.examples[piece];
+        let (text, spans) =
+            self.tokens[piece].clone().map(|tokens| (tokens.text, tokens.spans)).unwrap_or_else(|| {
+                let words: Vec<String> = example.ids.iter().map(|id| format!("{id} ")).collect();
+                (
+                    words.concat(),
+                    words
+                        .iter()
+                        .scan(0, |end, word| Some(std::mem::replace(end, *end + word.len())..*end))
+                        .collect(),
+                )
+            });
+        FeatureReadout {
+            text,
+            spans: example.positions.iter().map(|&at| spans[at].clone()).collect(),
+            features,
+            ..FeatureReadout::default()
+        }
     }
 
     fn push(&mut self, example: Example, origin: usize, tokens: Option<Tokens>) {

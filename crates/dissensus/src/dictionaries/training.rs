@@ -1,12 +1,15 @@
 //! A study's own dictionaries, trained on prose and on the chat readings' prompts.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use dissensus_corpus::Passage;
-use dissensus_dict::{Example, Recipe, Trained, Training};
+use dissensus_dict::{
+    Atoms, Consistency, Dictionary, Example, OpenOptions, Recipe, Similarity, Trained, Training,
+};
 use dissensus_model::{Model, common_prefix};
 use dissensus_store::{Cache, Key, sha256};
-use dissensus_study::{Input, Study, TrainSettings};
+use dissensus_study::{Input, SeedConsistency, Study, TrainSettings};
 
 use super::{Text, sample_text};
 use crate::Error;
@@ -21,14 +24,93 @@ pub(super) fn recipe(settings: &TrainSettings) -> Result<Recipe, Error> {
     Ok(recipe)
 }
 
-pub(super) fn train(
+/// All that fixes a study's dictionaries but the seed and the block.
+pub(super) struct Plan {
+    documents: Vec<Vec<Example>>,
+    pub recipe: Recipe,
+    seed: u64,
+    other_seeds: usize,
+    folder: PathBuf,
+}
+
+type Progress<'a> = dyn FnMut(&str, usize, usize) + 'a;
+
+impl Plan {
+    pub(super) fn train(
+        &self,
+        model: &Model,
+        layers: &[usize],
+        cache: &Cache,
+        progress: &mut Progress<'_>,
+    ) -> Result<Vec<Trained>, Error> {
+        self.train_from(0, model, layers, cache, progress)
+    }
+
+    /// One block's dictionary beside those of the seeds that follow the study's.
+    pub(super) fn other_seeds(
+        &self,
+        model: &Model,
+        layer: usize,
+        cache: &Cache,
+        progress: &mut Progress<'_>,
+    ) -> Result<Option<SeedConsistency>, Error> {
+        if self.other_seeds == 0 {
+            return Ok(None);
+        }
+        let mut atoms = Vec::new();
+        for offset in 0..=self.other_seeds {
+            for trained in self.train_from(offset as u64, model, &[layer], cache, progress)? {
+                let path = trained.folder.to_string_lossy();
+                atoms.push(Atoms::of(&Dictionary::open(
+                    &path,
+                    &OpenOptions::default(),
+                    model.placement().device,
+                )?)?);
+            }
+        }
+        // Signed, since a feature that writes the opposite is another feature.
+        let Consistency { pw_mcc, chance, pairs, .. } =
+            Consistency::of(&atoms, Similarity::Signed, |_, _| {})?;
+        let own = pairs.iter().filter(|([first, _], _)| *first == 0);
+        let cosines = own.map(|(_, found)| found.pairs.iter().map(|pair| pair.2).collect()).collect();
+        Ok(Some(SeedConsistency { layer, pw_mcc, chance, same_feature: Consistency::SAME_FEATURE, cosines }))
+    }
+
+    fn train_from(
+        &self,
+        offset: u64,
+        model: &Model,
+        layers: &[usize],
+        cache: &Cache,
+        progress: &mut Progress<'_>,
+    ) -> Result<Vec<Trained>, Error> {
+        let (seed, checkpoint_every) = (self.seed.wrapping_add(offset), Duration::from_secs(60));
+        let training = Training {
+            model,
+            documents: &self.documents,
+            layers,
+            seeds: &[seed],
+            recipe: self.recipe,
+            cache,
+            checkpoint_every,
+        };
+        let (folder, again) = match offset {
+            0 => (self.folder.clone(), String::new()),
+            _ => (self.folder.join(format!("seed-{seed}")), format!(" again, from seed {seed}")),
+        };
+        Ok(training.run(&folder, |at| {
+            progress(&format!("Training the dictionary of block {}{again}", at.layer), at.step, at.steps)
+        })?)
+    }
+}
+
+pub(super) fn plan(
     model: &Model,
     study: &Study,
     settings: &TrainSettings,
-    layers: &[usize],
     cache: &Cache,
-    progress: &mut dyn FnMut(&str, usize, usize),
-) -> Result<Vec<Trained>, Error> {
+    progress: &mut Progress<'_>,
+) -> Result<Plan, Error> {
     let (recipe, seed) = (recipe(settings)?, study.settings().seed);
     let mut passages = study.training_passages();
     if passages.is_empty() {
@@ -51,19 +133,8 @@ pub(super) fn train(
         "dictionaries",
         &(model.identity()?.fingerprint, model.placement().to_string(), &documents, recipe, seed),
     )?;
-    let training = Training {
-        model,
-        documents: &documents,
-        layers,
-        seeds: &[seed],
-        recipe,
-        cache,
-        checkpoint_every: Duration::from_secs(60),
-    };
     let folder = cache.folder().join("dictionaries").join(&run.to_string()[..16]);
-    Ok(training.run(&folder, |at| {
-        progress(&format!("Training the dictionary of block {}", at.layer), at.step, at.steps)
-    })?)
+    Ok(Plan { documents, recipe, seed, other_seeds: settings.other_seeds, folder })
 }
 
 /// Each passage as prose and, while their share allows, in each chat reading too.

@@ -50,9 +50,7 @@ impl<'a> ModelLens<'a> {
     ) -> Result<Self, Error> {
         let settings = study.settings().lens.clone().unwrap_or_default();
         let (lens, name) = match &settings.source {
-            Some(source) if source.starts_with("hf://") => (Lens::open(source, hub)?, source.as_str()),
-            // A local path says nothing to a reader, and may say too much.
-            Some(source) => (Lens::open(source, hub)?, source.rsplit('/').next().unwrap_or_default()),
+            Some(source) => (Lens::open(source, hub)?, crate::public_path(source)),
             None => {
                 let fit = fit_for(model, &settings)?;
                 let prompts = pieces(model, &study.lens_texts(), &fit)?;

@@ -11,7 +11,7 @@ pub(crate) use rope::Rope;
 use serde::Serialize;
 
 use crate::error::read_json;
-use crate::{Error, Point, Site};
+use crate::{Error, Placement, Point, Site};
 
 /// A family of checkpoints that share one architecture.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -130,6 +130,18 @@ impl Config {
     pub fn weights_per_block(&self) -> usize {
         let mlp_matrices = if self.family == Family::Gpt2 { 2 } else { 3 };
         self.width * (2 * (self.heads + self.kv_heads) * self.head_width + mlp_matrices * self.mlp_width)
+    }
+
+    /// The memory that the weights up to a site take.
+    pub fn weight_bytes(&self, deepest: Site, placement: Placement) -> u64 {
+        let (blocks, tables) = match deepest {
+            Site::Embed => (0, 1),
+            Site::Block(block, _) => (block + 1, 1),
+            Site::Logits => (self.blocks(), 2 - usize::from(self.tied_head)),
+        };
+        let weights =
+            blocks as f64 * self.weights_per_block() as f64 + (tables * self.vocabulary * self.width) as f64;
+        (weights * placement.kind().elt_size_in_bytes() as f64) as u64
     }
 
     pub(crate) fn check_site(&self, site: Site) -> Result<(), Error> {

@@ -98,15 +98,7 @@ impl Decoder {
 
     /// Out of memory, a GPU gives an error, but on the CPU the system just kills the process.
     pub(crate) fn check_memory(&self, deepest: Site) -> Result<(), Error> {
-        let config = &self.config;
-        let (blocks, tables) = match deepest {
-            Site::Embed => (0, 1),
-            Site::Block(block, _) => (block + 1, 1),
-            Site::Logits => (config.blocks(), 2 - usize::from(config.tied_head)),
-        };
-        let weights = blocks as f64 * config.weights_per_block() as f64
-            + (tables * config.vocabulary * config.width) as f64;
-        let needed_gb = weights * self.placement.kind().elt_size_in_bytes() as f64 / 1e9;
+        let needed_gb = self.config.weight_bytes(deepest, self.placement) as f64 / 1e9;
         match physical_memory().filter(|_| !self.placement.device.is_cuda()).map(|bytes| bytes as f64 / 1e9) {
             Some(memory_gb) if needed_gb > memory_gb => {
                 Err(Error::TooLarge { site: deepest, needed_gb, memory_gb })
@@ -121,13 +113,21 @@ impl Decoder {
         narrowing: Option<&Narrowing>,
         hooks: &mut dyn Hooks,
     ) -> Result<(), Error> {
-        match self.pass(packing, narrowing, hooks) {
-            Ok(()) | Err(Stop::Done) => Ok(()),
-            Err(Stop::Failed(error)) => Err(error),
-        }
+        ended(self.embed(packing, hooks).and_then(|x| self.pass(0, x, packing, narrowing, hooks)))
     }
 
-    fn pass(&self, packing: &Packing, narrowing: Option<&Narrowing>, hooks: &mut dyn Hooks) -> Flow<()> {
+    /// The same from the input of a later block.
+    pub(crate) fn forward_from(
+        &self,
+        block: usize,
+        x: Tensor,
+        packing: &Packing,
+        hooks: &mut dyn Hooks,
+    ) -> Result<(), Error> {
+        ended(self.pass(block, x, packing, None, hooks))
+    }
+
+    fn embed(&self, packing: &Packing, hooks: &mut dyn Hooks) -> Flow<Tensor> {
         let (config, embedding, device) = (&self.config, self.embedding()?, self.placement.device);
         let mut x = embedding
             .tokens
@@ -141,9 +141,20 @@ impl Decoder {
         if let Some(table) = &embedding.positions {
             x = x.f_add(&table.f_index_select(0, &indices(packing.positions.iter().copied(), device)?)?)?;
         }
+        Ok(x)
+    }
 
+    fn pass(
+        &self,
+        first: usize,
+        mut x: Tensor,
+        packing: &Packing,
+        narrowing: Option<&Narrowing>,
+        hooks: &mut dyn Hooks,
+    ) -> Flow<()> {
+        let (config, device) = (&self.config, self.placement.device);
         let batch = Batch::new(config, packing, self.placement)?;
-        for index in 0..config.blocks() {
+        for index in first..config.blocks() {
             x = hooks.at(Site::Block(index, crate::Point::ResidPre), x)?;
             let narrowed = narrowing
                 .filter(|narrowing| narrowing.block == index && narrowing.rows.len() < packing.ids.len());
@@ -206,6 +217,13 @@ impl Head {
         };
         let norm = if config.family == Family::Gpt2 { "ln_f" } else { "norm" };
         Ok(Self { norm: Norm::load(config, weights, norm, config.width)?, output })
+    }
+}
+
+fn ended(pass: Flow<()>) -> Result<(), Error> {
+    match pass {
+        Ok(()) | Err(Stop::Done) => Ok(()),
+        Err(Stop::Failed(error)) => Err(error),
     }
 }
 

@@ -22,6 +22,11 @@ impl Packing {
         Self::new(prompts, common_prefix)
     }
 
+    /// One prompt several times over, with its first positions shared. It is for states, and names no tokens.
+    pub(crate) fn branching(tokens: usize, shared: usize, branches: usize) -> Self {
+        Self::new(&vec![&vec![0; tokens][..]; branches], |_, _| shared)
+    }
+
     fn new(prompts: &[&[u32]], reused: impl Fn(&[u32], &[u32]) -> usize) -> Self {
         let mut packing = Self { first_row: 0, ids: Vec::new(), positions: Vec::new(), paths: Vec::new() };
         for (index, prompt) in prompts.iter().enumerate() {

@@ -130,14 +130,18 @@ impl Canvas {
     }
 
     pub(super) fn finish(self, title: &str, results: &Results) -> String {
-        let Self { height, body, .. } = self;
         let (provenance, version) = (&results.provenance, results.format_version);
+        self.finish_as(title, &format!("{}, format {version}, run-{}", provenance.software, provenance.id))
+    }
+
+    /// `origin` says where a figure outside a study comes from.
+    pub(super) fn finish_as(self, title: &str, origin: &str) -> String {
+        let Self { height, body, .. } = self;
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {WIDTH} {height}\" width=\"{WIDTH}\" height=\"{height}\" role=\"img\" \
              font-family=\"Helvetica, Arial, sans-serif\" font-size=\"12\" fill=\"#39424a\">\n<title>{title}</title>\n\
-             <desc>{}, format {version}, run-{}</desc>\n<rect width=\"{WIDTH}\" height=\"{height}\" fill=\"white\"/>\n{body}</svg>\n",
-            HtmlEscape(&provenance.software),
-            HtmlEscape(&provenance.id),
+             <desc>{}</desc>\n<rect width=\"{WIDTH}\" height=\"{height}\" fill=\"white\"/>\n{body}</svg>\n",
+            HtmlEscape(origin),
         )
     }
 }

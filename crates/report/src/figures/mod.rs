@@ -2,11 +2,13 @@
 
 mod balance;
 mod canvas;
+mod consistency;
 mod effects;
 mod explained;
 mod gaps;
 mod lens;
 
+pub(crate) use consistency::draw as draw_consistency;
 use dissensus_study::Findings;
 
 /// Blue and orange stay apart in every common kind of colour blindness.

@@ -114,6 +114,7 @@ impl<'a> Trials<'a> {
             reversal: self.reversal(table.place, feature, contrast)?,
             contrast,
             candidate,
+            recurrence: None,
             followed_anyway: false,
             counterparts: Vec::new(),
             sorted_as: Vec::new(),

@@ -1,4 +1,5 @@
-//! The stages after the dense gate: the dictionary check, carry-over, stance features and their trials.
+//! The stages after the dense gate: the dictionary check, carry-over, stance features, their trials
+//! and their swap.
 
 mod check;
 mod contrast;
@@ -8,9 +9,11 @@ mod reader;
 mod readout;
 mod results;
 mod search;
+mod seeds;
 mod settings;
 mod sorting;
 mod source;
+mod swap;
 mod table;
 
 use std::cell::RefCell;
@@ -19,9 +22,11 @@ use dissensus_stats::Verdict;
 use dissensus_store::Cache;
 pub use pages::{FeaturePage, Highlight};
 pub use results::*;
+pub use seeds::{Recurrence, SeedConsistency};
 pub use settings::{DictionarySettings, Reference, TrainSettings};
 pub use sorting::{ReaderAgreement, SortedFeatures};
 pub use source::{DictionaryCard, FeatureReadout, FeatureSource};
+pub use swap::{Shifts, Swap, SwapResult, SwappedAnswers};
 
 use self::reader::{Place, Reader};
 use crate::{Error, Findings, Reading, Study};
@@ -73,6 +78,9 @@ impl Study {
             let pairs = self.controlled_pairs(findings);
             results.carry_over = table::carry_over(self, &self.design(&pairs)?, &tables)?;
             findings.features = self.search(&reader, &pairs, &tables, &settings, &mut results)?;
+            reader.add_recurrence(&mut results)?;
+            let (judge, followed) = (&self.halves(&pairs)?[1], results.followed().collect::<Vec<_>>());
+            results.swaps = reader.swaps(judge, &followed, settings.swapped_pairs)?;
         }
         results.sorting = sorting::apply(&self.sorting, &mut results);
         findings.results.provenance.settings.dictionary.get_or_insert(settings);

@@ -4,7 +4,10 @@ use dissensus_corpus::Category;
 use dissensus_stats::{Candidate, Estimate, SparseColumns, SparseRows, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::{Counterpart, DictionaryCard, FeaturePage, Reading, SortedFeatures};
+use crate::{
+    Counterpart, DictionaryCard, FeaturePage, Reading, Recurrence, SeedConsistency, SortedFeatures,
+    SwapResult,
+};
 
 /// The dictionary check and all that follows it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +34,12 @@ pub struct FeatureResults {
     pub held_out_uses: usize,
     /// How far readers agree on what the features are about, if any sorted them.
     pub sorting: Option<SortedFeatures>,
+    /// Each searched dictionary that was trained for the study, beside those of other seeds.
+    #[serde(default)]
+    pub consistency: Vec<SeedConsistency>,
+    /// The swaps of the features that are followed.
+    #[serde(default)]
+    pub swaps: Vec<SwapResult>,
 }
 
 /// One dictionary on one kind of text.
@@ -113,6 +122,8 @@ pub struct FeatureResult {
     pub translation: Translation,
     /// The reversed-question test.
     pub reversal: Reversal,
+    /// Whether other seeds give it too, if its dictionary was trained for the study.
+    pub recurrence: Option<Recurrence>,
     /// Whether an exploratory study in which no feature survived takes this one up all the same.
     #[serde(default)]
     pub followed_anyway: bool,

@@ -32,6 +32,8 @@ pub struct DictionarySettings {
     pub followed_anyway: usize,
     /// The lines shown on a feature's page.
     pub top_lines: usize,
+    /// The disagreeing pairs on each held-out question whose features are swapped; 0 for none.
+    pub swapped_pairs: usize,
     /// A table of the categories that readers gave the features of an earlier run.
     pub sorting: Option<FileSource>,
     /// The search.
@@ -77,6 +79,8 @@ pub struct TrainSettings {
     pub chat_share: f64,
     /// How often a reply position is trained on in each pass. A prompt has one, and it is the one read.
     pub reply_repeats: usize,
+    /// Each searched dictionary is trained again from this many other seeds, to see which features recur.
+    pub other_seeds: usize,
     /// The dictionary's size and the optimiser's settings, which the source of features reads.
     pub recipe: serde_json::Map<String, serde_json::Value>,
 }
@@ -95,6 +99,7 @@ impl Default for DictionarySettings {
             exploratory: false,
             followed_anyway: 3,
             top_lines: 8,
+            swapped_pairs: 2,
             sorting: None,
             screen: ScreenSettings::default(),
             train: TrainSettings::default(),
@@ -110,6 +115,7 @@ impl Default for TrainSettings {
             tokens: 250_000,
             chat_share: 0.5,
             reply_repeats: 8,
+            other_seeds: 2,
             recipe: Default::default(),
         }
     }
@@ -131,6 +137,7 @@ impl DictionarySettings {
                 "must be at least 100",
             ),
             ("dictionary.followed_anyway", self.followed_anyway <= 100, "must be at most 100"),
+            ("dictionary.train.other_seeds", self.train.other_seeds <= 8, "must be at most 8"),
             ("dictionary.top_lines", (1..=100).contains(&self.top_lines), "must be from 1 to 100"),
             (
                 "dictionary.train.tokens",

@@ -6,7 +6,7 @@ use dissensus_corpus::Language;
 use dissensus_stats::{Fit, SparseRows};
 use serde::{Deserialize, Serialize};
 
-use crate::{Input, SourceError};
+use crate::{Input, SeedConsistency, SourceError, Swap, SwappedAnswers};
 
 /// Turns text into features, with one dictionary for each of some layers.
 pub trait FeatureSource {
@@ -25,6 +25,21 @@ pub trait FeatureSource {
 
     /// At least this many tokens of ordinary text, for a reference that is not a file.
     fn reference_text(&self, language: Language, tokens: usize) -> Result<Vec<String>, SourceError>;
+
+    /// A block's dictionary beside those that other seeds give, if it can be trained again. `progress` is told
+    /// what is being done, how much of it, and of how much.
+    fn other_seeds(
+        &self,
+        _layer: usize,
+        _progress: &mut dyn FnMut(&str, usize, usize),
+    ) -> Result<Option<SeedConsistency>, SourceError> {
+        Ok(None)
+    }
+
+    /// Each prompt's answers with the other's values put in, if this source can intervene.
+    fn swap(&self, _swap: &Swap<'_>) -> Result<Option<[SwappedAnswers; 2]>, SourceError> {
+        Ok(None)
+    }
 }
 
 /// A dictionary's identity and size.

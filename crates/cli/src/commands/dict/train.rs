@@ -8,8 +8,8 @@ use dissensus::store::Cache;
 use dissensus::{Text, sample_text};
 use serde_json::json;
 
-use super::TextOptions;
 use crate::commands::Outcome;
+use crate::inputs::TextOptions;
 use crate::options::{ComputeOptions, DownloadOptions, named};
 use crate::progress::Stages;
 
@@ -38,7 +38,7 @@ pub(crate) struct Args {
     /// transcoder, or an autoencoder of resid_post, mlp_out or attn_z
     #[arg(long, default_value = "transcoder", value_parser = named::<Target>)]
     target: Target,
-    /// topk or batchtopk
+    /// topk, batchtopk, standard (ReLU with an L1 penalty), gated or jumprelu
     #[arg(long, default_value = "topk", value_parser = named::<Architecture>)]
     architecture: Architecture,
     /// The number of features
@@ -50,9 +50,15 @@ pub(crate) struct Args {
     /// The tokens in one step
     #[arg(long, default_value_t = Recipe::default().batch)]
     batch: usize,
-    /// The passes over the stored activations
-    #[arg(long, default_value_t = Recipe::default().epochs)]
-    epochs: usize,
+    /// The passes over the stored activations [default: 4, or more for a very small dictionary]
+    #[arg(long)]
+    epochs: Option<usize>,
+    /// A fixed weight for the penalty of standard, gated or jumprelu [default: steered so that L0 is k]
+    #[arg(long)]
+    penalty: Option<f64>,
+    /// Make each dictionary from the features that recur best among this many runs
+    #[arg(long, value_name = "RUNS")]
+    consensus: Option<usize>,
     /// Adam's largest step
     #[arg(long, default_value_t = Recipe::default().learning_rate)]
     learning_rate: f64,
@@ -70,10 +76,32 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: Args) -> Result<Outcome> {
     let Args {
-        target, architecture, features, k, batch, epochs, learning_rate, dead_after, held_out, ..
+        target,
+        architecture,
+        features,
+        k,
+        batch,
+        epochs,
+        learning_rate,
+        dead_after,
+        held_out,
+        penalty,
+        consensus,
+        ..
     } = args;
-    let recipe =
-        Recipe { target, architecture, features, k, batch, epochs, learning_rate, dead_after, held_out };
+    let recipe = Recipe {
+        target,
+        architecture,
+        features,
+        k,
+        batch,
+        epochs,
+        learning_rate,
+        dead_after,
+        held_out,
+        penalty,
+        consensus,
+    };
     recipe.validate()?;
     let (model, cache, mut stages) =
         (args.compute.open(&args.model, &args.download)?, Cache::standard()?, Stages::default());

@@ -20,6 +20,7 @@ pub(super) fn results(results: &Results) -> Vec<String> {
                 report::features_sentence(features, result)
             ));
         }
+        lines.extend(features.swaps.iter().map(report::swap_sentence));
         lines.extend(features.warnings.iter().map(|warning| format!("Warning: {warning}")));
     }
     if let Some(lens) = &results.lens {

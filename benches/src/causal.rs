@@ -1,0 +1,108 @@
+//! The tables of `docs/causal.md`.
+
+use anyhow::{Context, Result};
+use dissensus::causal::{Fit, Latents, Planted, Score, Series, Structure};
+use dissensus::tch::Tensor;
+use dissensus::tensor::to_vec;
+
+use crate::{Peers, best_of, write_tables};
+
+/// The method was developed on seeds below 10.
+const SEED: u64 = 101;
+const HEADER: &str = "\n| Process | Method | MCC | With no same-token relation | F1, same token | F1, delayed | Seconds |\n|---|---|---|---|---|---|---|";
+
+fn row(process: &str, method: &str, score: Score, seconds: f64) {
+    let Score { mcc, mcc_without_instant, instant_f1, delayed_f1 } = score;
+    println!(
+        "| {process} | {method} | {mcc:.3} | {mcc_without_instant:.3} | {instant_f1:.2} | {delayed_f1:.2} | {seconds:.1} |"
+    );
+}
+
+fn ours(process: &str, planted: &Planted, series: &Series) -> Result<Structure> {
+    let fit = Fit::new(planted.delayed.size3()?.0 as usize);
+    let t = std::time::Instant::now();
+    let (seconds, found) = best_of(1, || {
+        Ok(fit.run(series, None, |what, done, _| {
+            if series.shape()[1] > 500 && (done == 0 || what.starts_with("Unm")) {
+                eprintln!("{what} {done} {:?}", t.elapsed())
+            }
+        })?)
+    })?;
+    row(process, "dissensus", planted.score(&found, series)?, seconds);
+    eprintln!("{:?}", found.assumptions);
+    Ok(found)
+}
+
+/// Beside the peers. lingam's time grows with the cube of the latents, so it gets the smaller processes alone.
+pub(crate) fn small(peers: &Peers) -> Result<()> {
+    println!("{HEADER}");
+    let processes = [
+        ("Published, 3 latents, 100,000 pairs", Planted::three(SEED)?, 0, false),
+        ("Random, 12 latents, 1 lag, 20,000 rows", Planted::random(12, 1, SEED)?, 20_000, true),
+        ("Random, 12 latents, 3 lags, 20,000 rows", Planted::random(12, 3, SEED)?, 20_000, true),
+        ("Random, 128 latents, 2 lags, 200,000 rows", Planted::random(128, 2, SEED)?, 200_000, false),
+    ];
+    for (process, planted, rows, with_lingam) in processes {
+        let series = if rows == 0 { planted.pairs(100_000, SEED)? } else { planted.series(rows, SEED)? };
+        let found = ours(process, &planted, &series)?;
+        let x = Tensor::cat(&series.blocks().map(|block| Ok(block?.1)).collect::<Result<Vec<_>>>()?, 0);
+        let (z, (lags, count, _), file) =
+            (planted.latents(&x)?, planted.delayed.size3()?, peers.folder.join("series.safetensors"));
+        write_tables(&file, &[("x", count as usize, &to_vec(&x)?), ("z", count as usize, &to_vec(&z)?)])?;
+        let truth = planted.latents(&Tensor::eye(count, dissensus::tch::kind::FLOAT_CPU))?.tr().contiguous();
+        let mut peer_found = found;
+        if with_lingam {
+            let indptr: Vec<i64> = series.indptr().iter().map(|&end| end as i64).collect();
+            let (fit, given) =
+                (Fit { latents: Latents::Given, ..Fit::new(lags as usize) }, Series::new(z, Some(&indptr))?);
+            let (seconds, found) = best_of(1, || Ok(fit.run(&given, None, |_, _, _| {})?))?;
+            row(
+                "",
+                "dissensus, given the latents",
+                planted.score(&Structure { unmixing: truth.copy(), ..found }, &series)?,
+                seconds,
+            );
+        }
+        for (method, name) in [("VAR, then ICA", "ica"), ("lingam, given the latents", "lingam")]
+            .into_iter()
+            .take(1 + usize::from(with_lingam))
+        {
+            let peer =
+                peers.ask("causal.py", &file, &[&lags.to_string(), &series.indptr()[1].to_string(), name])?;
+            let matrix = |name: &str| {
+                serde_json::from_value::<Vec<f32>>(peer[name].clone())
+                    .map(|values| Tensor::from_slice(&values).view([-1, count, count]))
+            };
+            peer_found.unmixing = matrix("unmixing").map_or(truth.copy(), |unmixing| unmixing.get(0));
+            (peer_found.instant, peer_found.delayed) = (matrix("instant")?.get(0), matrix("delayed")?);
+            row(
+                "",
+                method,
+                planted.score(&peer_found, &series)?,
+                peer["seconds"].as_f64().context("no time")?,
+            );
+        }
+    }
+    Ok(())
+}
+
+fn published(sizes: &[(usize, usize)]) -> Result<()> {
+    println!("{HEADER}");
+    for &(latents, pairs) in sizes {
+        let planted = Planted::scaling(latents, SEED)?;
+        ours(
+            &format!("Published, {latents} latents, {pairs} pairs"),
+            &planted,
+            &planted.pairs(pairs, SEED)?,
+        )?;
+    }
+    Ok(())
+}
+
+pub(crate) fn scaling() -> Result<()> {
+    published(&[(64, 2_000_000), (128, 2_000_000), (256, 1_000_000)])
+}
+
+pub(crate) fn largest() -> Result<()> {
+    published(&[(1_024, 1_000_000)])
+}

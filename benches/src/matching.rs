@@ -1,0 +1,59 @@
+//! The exact matching of two wide dictionaries, half of whose atoms are shared.
+
+use anyhow::{Context, Result, ensure};
+use dissensus::dict::{Atoms, Similarity};
+use dissensus::tch::{self, Tensor, kind};
+use dissensus::tensor::to_vec;
+
+use crate::{Peers, best_of, scale, write_tables};
+
+const WIDTH: i64 = 768;
+
+/// The shared atoms have a cosine of about 0.9.
+fn dictionaries(features: i64) -> [Tensor; 2] {
+    tch::manual_seed(0);
+    let [first, second] = [(); 2].map(|()| Tensor::randn([features, WIDTH], kind::FLOAT_CPU));
+    drop(second.narrow(0, 0, features / 2).g_mul_scalar_(0.5).g_add_(&first.narrow(0, 0, features / 2)));
+    [first, second].map(|atoms| atoms.index_select(0, &Tensor::randperm(features, kind::INT64_CPU)))
+}
+
+/// The best time of some runs, the MCC, and a line about them.
+fn matched([first, second]: &[Tensor; 2], runs: usize) -> Result<(f64, f64)> {
+    let mut computed = 0;
+    let (seconds, found) = best_of(runs, || {
+        Ok(Atoms::new("a", first)?
+            .matched_with(&Atoms::new("b", second)?, Similarity::Absolute, |done| computed = done)?)
+    })?;
+    let (features, mcc) = (found.pairs.len(), found.mean());
+    let passes = computed as f64 / (features * features) as f64;
+    println!(
+        "\nMatching {features} atoms of width {WIDTH}: {seconds:.2} s, MCC {mcc:.7}, gap {:.0e}, {passes:.2} times the whole product",
+        found.gap
+    );
+    Ok((seconds, mcc))
+}
+
+pub(crate) fn beside_scipy(peers: &Peers) -> Result<()> {
+    let (atoms, file) = (dictionaries(16_384), peers.folder.join("atoms.safetensors"));
+    let (ours, mcc) = matched(&atoms, 3)?;
+    write_tables(
+        &file,
+        &[("a", WIDTH as usize, &to_vec(&atoms[0])?), ("b", WIDTH as usize, &to_vec(&atoms[1])?)],
+    )?;
+    let peer = peers.ask("matching.py", &file, &[])?;
+    let figure = |name: &str| peer[name].as_f64().context("no figure");
+    let (product, solver, theirs) = (figure("product")?, figure("solver")?, figure("mcc")?);
+    ensure!((mcc - theirs).abs() < 1e-6, "SciPy found {theirs}");
+    println!(
+        "  PyTorch's product {product:.2} s and SciPy {solver:.2} s, MCC {theirs:.7}: {:.2} times",
+        (product + solver) / ours
+    );
+    Ok(())
+}
+
+/// In a process of its own, since it reads that process's peak.
+pub(crate) fn wide() -> Result<()> {
+    matched(&dictionaries(65_536), 1)?;
+    println!("  the process's peak: {:.2} GB", scale::gigabytes("VmHWM:").unwrap_or(f64::NAN));
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! Delayed and same-token relations among the latents of a series, and interventions that test them.
+//!
+//! The model is `x = mixing · z` and `z[t] = instant · z[t] + Σ delayed[τ] · z[t − 1 − τ] + noise`, with
+//! independent noise, sparse relations and no cycle within a token. A matrix's row is the effect.
+//!
+//! ```
+//! use dissensus_causal::{Fit, Planted};
+//!
+//! let planted = Planted::random(8, 1, 0)?;
+//! let series = planted.series(20_000, 0)?;
+//! let structure = Fit::new(1).run(&series, None, |_, _, _| {})?;
+//! let score = planted.score(&structure, &series)?;
+//! assert!(score.mcc > 0.95 && structure.assumptions.objections().is_empty());
+//! # Ok::<(), dissensus_causal::Error>(())
+//! ```
+
+mod assumptions;
+mod error;
+mod fit;
+mod intervene;
+mod planted;
+mod series;
+mod structure;
+
+pub use assumptions::Assumptions;
+pub use error::Error;
+pub use fit::{Fit, Latents};
+pub use intervene::{Change, EdgeTest, Handles, Intervention, Outcome, Place};
+pub use planted::{Planted, Score};
+pub use series::Series;
+pub use structure::{Edge, Structure};

@@ -1,0 +1,67 @@
+//! Options that name a text or a dictionary, for several commands.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use dissensus::corpus::{Encoding, read_texts};
+use dissensus::dict::{Dictionary, OpenOptions};
+use dissensus::model::{HubOptions, Model};
+use dissensus::tch::Device;
+use dissensus::{PromptFile, Text};
+
+#[derive(clap::Args)]
+pub(crate) struct DictionaryChoice {
+    /// The layer, where DICT holds several or has {layer} in it
+    #[arg(long, value_name = "N")]
+    layer: Option<usize>,
+    /// The input scale of an SAELens dictionary that has not had it folded in
+    #[arg(long)]
+    scale: Option<f64>,
+    /// Use it even though it names another model
+    #[arg(long)]
+    any_model: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct TextOptions {
+    /// Text: one a line, or the text column of a .csv, .tsv or .jsonl table
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "prompts")]
+    text: Vec<PathBuf>,
+    /// Prompts as for `capture`, each read whole
+    #[arg(long, value_name = "P.jsonl")]
+    prompts: Option<PathBuf>,
+    /// The files' encoding
+    #[arg(long, default_value = "utf-8")]
+    encoding: Encoding,
+}
+
+impl DictionaryChoice {
+    pub(crate) fn open(&self, path: &str, hub: HubOptions, device: Device) -> Result<Dictionary> {
+        let options = OpenOptions { layer: self.layer, scale: self.scale, any_model: self.any_model, hub };
+        Ok(Dictionary::open(path, &options, device)?)
+    }
+}
+
+impl TextOptions {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.text.iter().chain(&self.prompts)
+    }
+
+    /// The first `most` tokens.
+    pub(crate) fn read(&self, model: &Model, most: usize) -> Result<Text> {
+        ensure!(self.files().next().is_some(), "name a text with --text or --prompts");
+        let text = match &self.prompts {
+            Some(file) => Text::of_prompts(model, &PromptFile::read(file, self.encoding, model)?, most),
+            None => {
+                let texts: Vec<Vec<String>> =
+                    self.text.iter().map(|file| read_texts(file, self.encoding)).collect::<Result<_, _>>()?;
+                Text::of(model, &texts.concat(), most)?
+            }
+        };
+        ensure!(
+            !text.is_empty(),
+            "the text has no token to measure; first positions and special tokens are left out"
+        );
+        Ok(text)
+    }
+}

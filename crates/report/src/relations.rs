@@ -1,0 +1,60 @@
+//! The page of `causal show` and `causal test`.
+
+use std::path::Path;
+
+use dissensus_stats::Mean;
+use dissensus_study::FeaturePage;
+use serde::Serialize;
+
+use crate::{Error, page};
+
+/// The strongest relations of a causal structure.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct RelationsPage {
+    /// A line that says where it comes from.
+    pub facts: String,
+    /// What the relations are among: "latent" or "feature".
+    pub noun: String,
+    /// How many of those there are.
+    pub latents: usize,
+    /// All the delayed relations found, and all the same-token ones.
+    pub found: [usize; 2],
+    /// The assumptions that do not hold, in sentences.
+    pub objections: Vec<String>,
+    /// How the tests ended, in sentences.
+    pub summary: Vec<String>,
+    /// Those shown.
+    pub relations: Vec<Relation>,
+    /// The top contexts of each of their ends.
+    pub ends: Vec<FeaturePage>,
+}
+
+/// One relation, between the `feature`s of two ends.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[allow(missing_docs)]
+pub struct Relation {
+    pub cause: u32,
+    pub effect: u32,
+    pub lag: usize,
+    pub strength: f32,
+    pub test: Option<RelationTest>,
+}
+
+/// What an intervention on a relation's cause did.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct RelationTest {
+    /// The effect's response, in the predicted direction.
+    pub response: Mean,
+    /// The share of matched random pairs that respond less.
+    pub beats_random: f64,
+    /// Whether that confirms it.
+    pub confirmed: bool,
+}
+
+/// Writes the relations as one page that needs no network.
+pub fn write_relations(relations: &RelationsPage, file: &Path) -> Result<(), Error> {
+    let context =
+        minijinja::context! { title => format!("Relations among {}s", relations.noun), page => relations };
+    let html = page::environment()?.get_template("relations.html")?.render(context)?;
+    Ok(dissensus_store::write_atomically(file, html.as_bytes())?)
+}

@@ -1,0 +1,64 @@
+//! The mean of independent values, and which of many tests to believe.
+
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+
+/// A mean, by Student's t.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Mean {
+    /// The mean.
+    pub value: f64,
+    /// Its interval.
+    pub ci: [f64; 2],
+    /// One-sided, that it is above zero.
+    pub p: f64,
+}
+
+impl Mean {
+    /// `None` for fewer than two values.
+    pub fn of(values: &[f64], confidence: f64) -> Option<Self> {
+        let count = values.len() as f64;
+        let t = StudentsT::new(0.0, 1.0, count - 1.0).ok()?;
+        let value = values.iter().sum::<f64>() / count;
+        let error = (values.iter().map(|x| (x - value).powi(2)).sum::<f64>() / (count - 1.0) / count).sqrt();
+        let half = error * t.inverse_cdf((1.0 + confidence) / 2.0);
+        let p = if error > 0.0 { t.sf(value / error) } else { f64::from(value <= 0.0) };
+        Some(Self { value, ci: [value - half, value + half], p })
+    }
+}
+
+/// The smallest size among normal test statistics that Benjamini and Hochberg's rule accepts at this
+/// false discovery rate, two-sided. Infinite if it accepts none.
+pub fn discovery_threshold(statistics: &[f32], rate: f64) -> f32 {
+    let normal = Normal::standard();
+    let floor = normal.inverse_cdf(1.0 - rate / 2.0) as f32;
+    let mut sizes: Vec<f32> = statistics.iter().map(|z| z.abs()).filter(|&size| size >= floor).collect();
+    sizes.sort_unstable_by(|a, b| b.total_cmp(a));
+    let passes = |&(rank, &size): &(usize, &f32)| {
+        2.0 * normal.sf(size.into()) <= rate * (rank + 1) as f64 / statistics.len() as f64
+    };
+    sizes.iter().enumerate().rfind(passes).map_or(f32::INFINITY, |(_, &size)| size)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mean_has_students_interval() {
+        // The standard error is the root of a half, and t with 4 degrees of freedom reaches 2.7764 at 97.5%.
+        let mean = Mean::of(&[1.0, 2.0, 3.0, 4.0, 5.0], 0.95).unwrap();
+        assert!(
+            (mean.ci[1] - 3.0 - 2.7764 * 0.5_f64.sqrt()).abs() < 1e-4 && (mean.p - 0.006618).abs() < 1e-5
+        );
+        assert_eq!(Mean::of(&[0.0; 3], 0.95).unwrap().p, 1.0);
+        assert_eq!(Mean::of(&[1.0], 0.95), None);
+    }
+
+    #[test]
+    fn a_later_discovery_carries_the_earlier_ones() {
+        // p is 0.0278, 0.0357, 0.0366 and 0.62, against 0.0125, 0.025, 0.0375 and 0.05.
+        assert_eq!(discovery_threshold(&[2.2, -2.1, 2.09, 0.5], 0.05), 2.09);
+        assert_eq!(discovery_threshold(&[2.2, 1.0, 0.0, 0.5], 0.05), f32::INFINITY);
+    }
+}
