@@ -20,16 +20,8 @@ fn row(process: &str, method: &str, score: Score, seconds: f64) {
 
 fn ours(process: &str, planted: &Planted, series: &Series) -> Result<Structure> {
     let fit = Fit::new(planted.delayed.size3()?.0 as usize);
-    let t = std::time::Instant::now();
-    let (seconds, found) = best_of(1, || {
-        Ok(fit.run(series, None, |what, done, _| {
-            if series.shape()[1] > 500 && (done == 0 || what.starts_with("Unm")) {
-                eprintln!("{what} {done} {:?}", t.elapsed())
-            }
-        })?)
-    })?;
+    let (seconds, found) = best_of(1, || Ok(fit.run(series, None, |_, _, _| {})?))?;
     row(process, "dissensus", planted.score(&found, series)?, seconds);
-    eprintln!("{:?}", found.assumptions);
     Ok(found)
 }
 

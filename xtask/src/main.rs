@@ -23,11 +23,15 @@ usage: cargo xtask TASK [--data DIR]
   setup                  only get libtorch, so that plain cargo works
   lint                   rustfmt, clippy, rustdoc, ruff, mypy and the crates' layering
   bench [PART]           time dissensus beside its Python peers; PART is comparison, readings,
-                         dictionaries, lens or scale
+                         dictionaries, lens, scale, matching or matching-wide
   reproduce argkp        the ArgKP study of docs/results.md
   reproduce song [small] the Song study on SmolLM2, in about an hour on 2 cores
   reproduce song full    the same on Gemma-3-27B and Qwen3-14B, after printing what it needs
   reproduce lens         how a lens improves with its prompts, for docs/lens.md; needs --data
+  reproduce consistency [published|synthetic|real]
+                         the tables of docs/consistency.md; real needs --data
+  reproduce causal [small|scaling|largest|real]
+                         the tables of docs/causal.md; real needs --data
   reproduce simulations  the error rates of docs/method.md
   verify                 the checks that are too slow for CI
 
@@ -68,6 +72,12 @@ fn run(mut arguments: Vec<String>) -> Result {
             &|| studies::song_full(data)
         }
         ["reproduce", "lens"] => &|| tasks::bench("lens-curve", data),
+        ["reproduce", "consistency"] => &|| tasks::bench("consistency", data),
+        ["reproduce", "causal"] => &|| studies::relations(data).and_then(|()| tasks::bench("causal", data)),
+        ["reproduce", "causal", "real"] => &|| studies::relations(data),
+        ["reproduce", name @ ("consistency" | "causal"), part] => {
+            &move || tasks::bench(&format!("{name}-{part}"), data)
+        }
         ["reproduce", "simulations"] => &|| tasks::simulations(data),
         ["verify"] => &tasks::verify,
         [] | ["help" | "--help" | "-h"] => {

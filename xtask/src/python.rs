@@ -14,6 +14,7 @@ const PEERS: &[&str] = &[
     "transformer-lens==4.5.0",
     "sae-lens==6.61.5",
     "eai-sparsify==1.3.3",
+    "scipy==1.17.1",
     "statsmodels==0.15.0",
     // For `transformers serve`, the real server that judging is tested against.
     "accelerate==1.16.0",
@@ -32,12 +33,21 @@ pub(crate) fn with_peers() -> Result<PathBuf> {
     with(&[&[format!("torch=={LIBTORCH_VERSION}").as_str()], PEERS].concat())
 }
 
+/// In an environment of their own, since lingam needs an older SciPy than the other peers.
+pub(crate) fn with_causal_peers() -> Result<PathBuf> {
+    install("causal-peers", &["lingam==1.13.0", "python-picard==0.8.3", "safetensors"])
+}
+
 /// The environment's Python, with these packages installed.
 pub(crate) fn with(packages: &[&str]) -> Result<PathBuf> {
+    install(LIBTORCH_VERSION, packages)
+}
+
+fn install(environment: &str, packages: &[&str]) -> Result<PathBuf> {
     let cache = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).ok_or("there is no home folder")?;
     // Not inside the stage cache, which users may delete: the binary loads libtorch from here.
-    let folder = cache.join("dissensus-libtorch").join(LIBTORCH_VERSION);
+    let folder = cache.join("dissensus-libtorch").join(environment);
     fs::create_dir_all(&folder)?;
     let lock = fs::File::create(folder.join("lock"))?;
     lock.lock()?;

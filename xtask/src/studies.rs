@@ -33,3 +33,28 @@ pub(crate) fn song_full(data: Option<&Path>) -> Result {
     run(settings, name, data, &[dtype, "--dry-run".as_ref()])?;
     run(settings, name, data, &[dtype])
 }
+
+/// Relations among learned latents and among a dictionary's features on WikiText, each tested and shown.
+pub(crate) fn relations(data: Option<&Path>) -> Result {
+    let text = data.ok_or("this needs --data, for the text")?.join("text/wikitext-2.jsonl");
+    let (binary, folder) = (build()?, scratch("causal")?);
+    std::fs::create_dir_all(&folder)?;
+    let run = |arguments: &str| {
+        let shared = "--model HuggingFaceTB/SmolLM2-135M-Instruct --tokens 120000 --text";
+        command(&binary)
+            .current_dir(&folder)
+            .args(arguments.split(' ').chain(shared.split(' ')))
+            .arg(&text)
+            .run()
+    };
+    run("dict train --layers 8 --target resid_post --features 1024 --k 16 --batch 1024 --out dictionary")?;
+    for (name, subject, dictionary) in [
+        ("latents", "--site blocks.8.hook_resid_post", ""),
+        ("features", "--dict dictionary/blocks.8", " --dict dictionary/blocks.8"),
+    ] {
+        run(&format!("causal fit {subject} --lags 3 --out {name}.safetensors"))?;
+        run(&format!("causal test {name}.safetensors{dictionary} --relations 30 --out {name}.html"))?;
+    }
+    println!("The pages are in {}", folder.display());
+    Ok(())
+}

@@ -36,7 +36,8 @@ pub(crate) fn lint() -> Result {
 }
 
 pub(crate) fn bench(part: &str, data: Option<&Path>) -> Result {
-    let python = python::with_peers()?;
+    let python =
+        if part.starts_with("causal") { python::with_causal_peers()? } else { python::with_peers()? };
     command(build()?.with_file_name("side-by-side"))
         .arg(python)
         .arg(scratch("bench")?)

@@ -3,6 +3,7 @@
 
 mod browser;
 mod capture;
+mod causal;
 mod dict;
 mod judge;
 mod lens;

@@ -1,6 +1,7 @@
 //! Dictionaries against the Python libraries that publish them, against dense arithmetic, and on planted data.
 #![allow(clippy::unwrap_used, reason = "test helpers")]
 
+mod consistency;
 mod encoding;
 mod formats;
 mod on_models;

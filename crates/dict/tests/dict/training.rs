@@ -63,14 +63,28 @@ fn small(architecture: Architecture) -> Recipe {
 }
 
 #[test]
-fn both_architectures_find_planted_features() {
-    for architecture in [Architecture::TopK, Architecture::BatchTopK] {
+fn every_architecture_finds_planted_features_at_the_l0_asked_for() {
+    for architecture in [
+        Architecture::TopK,
+        Architecture::BatchTopK,
+        Architecture::Standard,
+        Architecture::Gated,
+        Architecture::JumpRelu,
+    ] {
         let [explained, l0, found] = train_on_planted(small(architecture));
         assert!(
             explained > 0.85 && (l0 - 3.0).abs() < 0.2 && found > 0.9,
             "{architecture:?}: {explained} {l0} {found}"
         );
     }
+}
+
+#[test]
+fn a_fixed_penalty_that_is_higher_is_sparser() {
+    let [low, high] = [0.003, 0.1].map(|penalty| {
+        train_on_planted(Recipe { penalty: Some(penalty), ..small(Architecture::Standard) })[1]
+    });
+    assert!(low > 1.5 * high, "{low} {high}");
 }
 
 #[test]
@@ -120,6 +134,16 @@ fn train(
 fn a_killed_run_resumes_to_the_same_weights() {
     let recipe =
         Recipe { k: 8, epochs: Some(2), batch: 512, dead_after: 600, ..small(Architecture::BatchTopK) };
+    resumes_alike(recipe);
+    resumes_alike(Recipe {
+        architecture: Architecture::JumpRelu,
+        consensus: Some(2),
+        epochs: Some(1),
+        ..recipe
+    });
+}
+
+fn resumes_alike(recipe: Recipe) {
     let [whole, killed] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let expected = train(whole.path(), recipe, &[0, 1], |_| {}).unwrap();
     assert!(

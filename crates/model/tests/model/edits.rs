@@ -97,3 +97,29 @@ fn a_steering_vector_gets_its_gradient() {
     objective.backward();
     assert!(error(&steering.grad(), &by_position.sum_dim_intlist(0, true, None)) < 1e-5);
 }
+
+#[test]
+fn nudged_logits_equal_those_of_an_edited_run() {
+    use dissensus_model::{Config, Family, Model, Nudge, Placement};
+
+    let ids: Vec<u32> = (0..19).map(|at| at * at % 23).collect();
+    for family in Family::ALL {
+        let model = Model::random(Config::tiny(family), 0, Placement::CPU).with_batch_tokens(25);
+        let (input, width) = (Site::Block(1, Point::ResidPre), model.config().width() as i64);
+        let nudges = [Point::ResidPre, Point::MlpIn, Point::MlpOut, Point::ResidPost].map(|point| Nudge {
+            point,
+            vector: Tensor::arange(width, dissensus_model::tch::kind::FLOAT_CPU).sin(),
+        });
+        let states = model.run(&[&ids]).read([input]).forward().unwrap();
+        let found = model.nudged_logits(1, states.get(input, 0).unwrap(), 7..12, &nudges, 9).unwrap();
+        for (nudge, found) in nudges.iter().zip(found.unbind(0)) {
+            let run =
+                model.run(&[&ids]).edit(Site::Block(1, nudge.point), Edit::add(&nudge.vector).at(7..12));
+            let expected = run.read([Site::Logits]).forward().unwrap();
+            assert!(
+                found.allclose(&expected.get(Site::Logits, 0).unwrap().narrow(0, 10, 9), 1e-4, 1e-4, false),
+                "{family:?}"
+            );
+        }
+    }
+}

@@ -8,7 +8,8 @@ const PRICE: f32 = 4.0;
 /// if that brings the two latents' directions nearer orthogonal, and otherwise against it, up to four
 /// times over where it would make them far more alike than random directions are.
 const MARGIN: f32 = 2.0;
-/// An entry is clear of its error from this many deviations on.
+/// An entry is free within this many deviations of zero, and clear of its error from that many on.
+const FREE: f32 = 2.0;
 const CLEAR: f32 = 3.3;
 const MOST_EFFECTS: usize = 16;
 const CANDIDATES: usize = 12;
@@ -40,10 +41,10 @@ pub(super) struct Columns {
     products: Vec<f32>,
     /// Each column's clear entries, by row.
     clear: Vec<Vec<usize>>,
-    /// Their variances.
-    variances: Vec<Vec<f32>>,
     /// Their mean size.
     typical: f32,
+    /// Each column's entries that are not free, by row, with their variances.
+    costly: Vec<Vec<(usize, f32)>>,
 }
 
 impl Columns {
@@ -61,14 +62,19 @@ impl Columns {
             extra,
             products,
             clear: Vec::new(),
-            variances: Vec::new(),
+            costly: Vec::new(),
             typical: 1.0,
         };
         let clear = |cause| {
             let left = columns.left(cause, &[]);
-            (0..left.len()).filter(|&row| is_clear(left[row])).map(|row| (row, left[row][1])).unzip()
+            let costly =
+                left.iter().enumerate().filter(|(_, entry)| entry[0] * entry[0] > FREE * FREE * entry[1]);
+            (
+                (0..left.len()).filter(|&row| is_clear(left[row])).collect(),
+                costly.map(|(row, entry)| (row, entry[1])).collect(),
+            )
         };
-        (columns.clear, columns.variances) = (0..count).map(clear).unzip();
+        (columns.clear, columns.costly) = (0..count).map(clear).unzip();
         let sizes: Vec<f32> = (0..count)
             .flat_map(|cause| columns.clear[cause].iter().map(move |&row| (cause, row)))
             .map(|(cause, row)| columns.column(cause)[row].abs())
@@ -106,7 +112,7 @@ impl Columns {
 
     fn cost(&self, cause: usize, weights: &[(usize, f32)]) -> f32 {
         let entry = |[value, variance]: [f32; 2]| {
-            (value * value / variance / 2.0 - 2.0).clamp(0.0, PRICE + value.abs() / self.typical)
+            ((value * value / variance - FREE * FREE) / 2.0).clamp(0.0, PRICE + value.abs() / self.typical)
         };
         let relation = |&(effect, weight): &(usize, f32)| {
             let largest =
@@ -115,7 +121,7 @@ impl Columns {
         };
         // An entry must be cancelled, and not merely drowned in the errors that other columns bring.
         let mut left = self.left(cause, weights);
-        for (&row, &variance) in self.clear[cause].iter().zip(&self.variances[cause]) {
+        for &(row, variance) in &self.costly[cause] {
             left[row][1] = left[row][1].min(variance);
         }
         left.into_iter().map(entry).sum::<f32>() + weights.iter().map(relation).sum::<f32>()

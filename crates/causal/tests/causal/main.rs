@@ -1,0 +1,12 @@
+//! Fits of planted processes, and interventions on a model with a planted mechanism.
+#![allow(clippy::unwrap_used, reason = "test helpers")]
+
+mod fitting;
+mod interventions;
+
+use dissensus_causal::Series;
+use tch::Tensor;
+
+fn rows(series: &Series) -> Tensor {
+    Tensor::cat(&series.blocks().map(|block| block.unwrap().1).collect::<Vec<_>>(), 0)
+}

@@ -1,0 +1,110 @@
+//! Matching dictionaries, against SciPy and planted answers; and training that finds the same features twice.
+
+use dissensus_dict::{Atoms, Consistency, Dictionary, Error, Recipe, Similarity, Target};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use tch::{Kind, Tensor};
+
+use crate::{fixture, noise, open};
+
+/// Up to some hundreds of atoms that may be dead, repeated, shared between the two, coarse or bunched.
+fn awkward_pair(seed: u64) -> [Tensor; 2] {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let (width, is_square) = (random.random_range(1..20), random.random_bool(0.5));
+    let pool =
+        noise(&[random.random_range(3..900), width], seed) + [0.0, 0.0, 2.0][random.random_range(0..3)];
+    let pool = if random.random_bool(0.3) { pool.round() } else { pool };
+    let first = if seed == 0 { 2_500 } else { random.random_range(1..400) };
+    [first, if is_square { first } else { random.random_range(1..400) }].map(|count| {
+        let (dead, blur) =
+            ([0.0, 0.1, 0.7][random.random_range(0..3)], [0.0, 0.3, 3.0][random.random_range(0..3)]);
+        let rows: Vec<i64> = (0..count).map(|_| random.random_range(0..pool.size()[0])).collect();
+        let alive: Vec<f32> = (0..count).map(|_| f32::from(!random.random_bool(dead))).collect();
+        (pool.index_select(0, &Tensor::from_slice(&rows)) + noise(&[count, width], random.random()) * blur)
+            * Tensor::from_slice(&alive).unsqueeze(1)
+    })
+}
+
+#[test]
+#[ignore = "needs SciPy"]
+fn the_matching_equals_scipy_s_with_ties_and_dead_features() {
+    let python =
+        std::env::var_os("DISSENSUS_PYTHON").expect("DISSENSUS_PYTHON should name a Python with SciPy");
+    let (cases, file): (Vec<_>, _) =
+        ((0..150).map(awkward_pair).collect(), tempfile::NamedTempFile::new().unwrap());
+    let named: Vec<_> = cases
+        .iter()
+        .enumerate()
+        .flat_map(|(n, [a, b])| [(format!("{n}.a"), a), (format!("{n}.b"), b)])
+        .collect();
+    Tensor::write_safetensors(&named, file.path()).unwrap();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/oracle/match_with_scipy.py");
+    let output = std::process::Command::new(python).arg(script).arg(file.path()).output().unwrap();
+    let expected: Vec<[f64; 2]> = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(expected.len(), cases.len());
+    for (case, (pair, expected)) in cases.iter().zip(expected).enumerate() {
+        let [a, b] = pair.each_ref().map(|atoms| Atoms::new("", atoms).unwrap());
+        for (similarity, expected) in [Similarity::Absolute, Similarity::Signed].into_iter().zip(expected) {
+            let found = a.matched_with(&b, similarity, |_| {}).unwrap();
+            let columns: std::collections::BTreeSet<usize> = found.pairs.iter().map(|pair| pair.1).collect();
+            assert_eq!(columns.len(), a.shape()[0].min(b.shape()[0]));
+            assert!(
+                (found.mean() - expected).abs() < 1e-6 && found.gap < 1e-6,
+                "{case} {similarity:?}: {} {expected}",
+                found.mean()
+            );
+        }
+    }
+}
+
+#[test]
+fn order_and_scale_do_not_count_and_sign_only_if_asked() {
+    let atoms = noise(&[200, 40], 0);
+    let moved = (&atoms * (noise(&[200, 1], 1) * 5.0)).roll([7], [0]);
+    let both = [&atoms, &moved].map(|atoms| Atoms::new("", atoms).unwrap());
+    let [absolute, signed] = [Similarity::Absolute, Similarity::Signed]
+        .map(|kind| Consistency::of(&both, kind, |_, _| {}).unwrap());
+    assert!(absolute.pairs[0].1.pairs.iter().all(|&(a, b, cosine)| b == (a + 7) % 200 && cosine > 0.9999));
+    assert!((0.4..0.6).contains(&signed.shared()) && signed.chance < absolute.chance, "{}", signed.shared());
+}
+
+#[test]
+fn dictionaries_of_different_spaces_are_refused_by_name() {
+    let [narrow, wide] = [3, 4].map(|width| Atoms::new("d", &noise(&[5, width], 0)).unwrap());
+    let said = narrow.matched_with(&wide, Similarity::Signed, |_| {}).unwrap_err().to_string();
+    assert!(said.contains("different widths, 3 and 4"), "{said}");
+    assert!(matches!(Atoms::new("d", &(noise(&[5, 3], 0) / 0.0)), Err(Error::NotFinite { .. })));
+
+    let mut card = open(&fixture("dictionaries/saelens/topk"), None).unwrap().card;
+    (card.sites, card.model) = (Ok(Target::ResidPost.sites(3)), Some("google/gemma-2-2b".into()));
+    let with = |site: &str, model: &str| {
+        let sites = Ok(dissensus_dict::Sites { input: site.parse().unwrap(), output: site.parse().unwrap() });
+        card.check_same_space(&dissensus_dict::Card { sites, model: Some(model.into()), ..card.clone() })
+            .map_err(|error| error.to_string())
+    };
+    assert_eq!(with("blocks.4.hook_resid_pre", "gemma-2-2b"), Ok(()));
+    assert!(with("blocks.4.hook_resid_post", "gemma-2-2b").unwrap_err().contains("different sites"));
+    assert!(with("blocks.3.hook_resid_post", "gemma-2-9b").unwrap_err().contains("different models"));
+}
+
+#[test]
+fn training_finds_every_planted_atom_from_any_seed_and_so_does_a_consensus() {
+    let (truth, draws) = (Atoms::new("", &noise(&[24, 16], 0)).unwrap(), noise(&[10_000, 24], 1));
+    let active = draws.ge_tensor(&draws.topk(2, 1, true, true).0.narrow(1, 1, 1)).to_kind(Kind::Float);
+    let x = (active * (noise(&[10_000, 24], 2) + 1.0)).matmul(truth.directions());
+    let recipe =
+        Recipe { features: 24, k: 2, batch: 512, epochs: Some(50), learning_rate: 0.01, ..Recipe::default() };
+    for (recipe, seed) in
+        [(recipe, 0), (recipe, 1), (Recipe { consensus: Some(3), epochs: Some(30), ..recipe }, 2)]
+    {
+        let mut last = (0, 0);
+        let dictionary =
+            Dictionary::new(recipe.fit(&x, &x, seed, |done, all| last = (done, all)).unwrap()).unwrap();
+        let found = Atoms::of(&dictionary).unwrap().matched_with(&truth, Similarity::Signed, |_| {}).unwrap();
+        assert!(
+            found.mean() > 0.99 && dictionary.card.features == 24 && last.0 == last.1,
+            "{seed}: {}",
+            found.mean()
+        );
+    }
+}
