@@ -38,14 +38,16 @@ fn planted_relations_are_confirmed_and_others_are_not() {
         edge(2, 4, 0, 0.5),
         edge(2, 2, 0, 0.5),
     ];
+    // Attention sees its own token too.
+    let known = [&edges[..], &[edge(1, 3, 0, 0.5)]].concat();
     for change in [Change::Ablate, Change::Raise] {
         let tests = Intervention { model: &model, handles: &handles, read_at: AFTER, change }
-            .test(&edges, &edges, places, |_, _| {})
+            .test(&edges, &known, places, |_, _| {})
             .unwrap();
         assert_eq!(
             tests.iter().map(|test| test.confirmed).collect::<Vec<_>>(),
             [true, true, false, false, false, false, false],
-            "{tests:#?}"
+            "{tests:?}"
         );
         // Twenty times a mean over 23 to 30 tokens, less the little that the norm takes.
         assert!((0.6..0.78).contains(&tests[0].response.unwrap().value), "{:?}", tests[0]);

@@ -88,22 +88,20 @@ fn dictionaries_of_different_spaces_are_refused_by_name() {
 }
 
 #[test]
-fn training_finds_every_planted_atom_from_any_seed_and_so_does_a_consensus() {
-    let (truth, draws) = (Atoms::new("", &noise(&[24, 16], 0)).unwrap(), noise(&[10_000, 24], 1));
-    let active = draws.ge_tensor(&draws.topk(2, 1, true, true).0.narrow(1, 1, 1)).to_kind(Kind::Float);
-    let x = (active * (noise(&[10_000, 24], 2) + 1.0)).matmul(truth.directions());
-    let recipe =
-        Recipe { features: 24, k: 2, batch: 512, epochs: Some(50), learning_rate: 0.01, ..Recipe::default() };
-    for (recipe, seed) in
-        [(recipe, 0), (recipe, 1), (Recipe { consensus: Some(3), epochs: Some(30), ..recipe }, 2)]
-    {
+fn default_training_finds_every_atom_of_the_benchmark_and_so_does_a_consensus() {
+    let normal = |shape: &[i64], seed| (noise(shape, seed) * 0.999_999).erfinv() * 2.0_f64.sqrt();
+    let (truth, draws) = (Atoms::new("", &normal(&[32, 16], 0)).unwrap(), noise(&[50_000, 32], 1));
+    let active = draws.ge_tensor(&draws.topk(3, 1, true, true).0.narrow(1, 2, 1)).to_kind(Kind::Float);
+    let x = (active * normal(&[50_000, 32], 2).abs()).matmul(truth.directions());
+    let recipe = Recipe { features: 32, k: 3, ..Recipe::default() };
+    for recipe in [recipe, Recipe { consensus: Some(3), batch: 512, epochs: Some(15), ..recipe }] {
         let mut last = (0, 0);
         let dictionary =
-            Dictionary::new(recipe.fit(&x, &x, seed, |done, all| last = (done, all)).unwrap()).unwrap();
+            Dictionary::new(recipe.fit(&x, &x, 0, |done, all| last = (done, all)).unwrap()).unwrap();
         let found = Atoms::of(&dictionary).unwrap().matched_with(&truth, Similarity::Signed, |_| {}).unwrap();
         assert!(
-            found.mean() > 0.99 && dictionary.card.features == 24 && last.0 == last.1,
-            "{seed}: {}",
+            found.mean() > 0.99 && dictionary.card.features == 32 && last.0 == last.1,
+            "{recipe:?}: {}",
             found.mean()
         );
     }

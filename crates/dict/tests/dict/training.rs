@@ -72,8 +72,10 @@ fn every_architecture_finds_planted_features_at_the_l0_asked_for() {
         Architecture::JumpRelu,
     ] {
         let [explained, l0, found] = train_on_planted(small(architecture));
+        // An L1 penalty shrinks the values that it keeps.
+        let least = if architecture == Architecture::Standard { 0.7 } else { 0.85 };
         assert!(
-            explained > 0.85 && (l0 - 3.0).abs() < 0.2 && found > 0.9,
+            explained > least && (l0 - 3.0).abs() < 0.2 && found > 0.9,
             "{architecture:?}: {explained} {l0} {found}"
         );
     }

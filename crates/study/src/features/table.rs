@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use dissensus_stats::{Design, SparseColumns, SparseRows};
-use ndarray::{Array2, s};
+use dissensus_stats::{CosineDistance, Design, Gap, SparseColumns, SparseRows};
+use ndarray::Array2;
 
 use super::reader::{Document, Place, Reader, spread};
 use crate::{CarriedPart, CarryOver, Error, FeatureReadout, FeatureTable, Lines, Reading, Study};
@@ -106,11 +106,15 @@ pub(super) fn carry_over(study: &Study, design: &Design, tables: &[Table]) -> Re
         };
         let (target, reconstruction) = (dense(|row| &row.target), dense(|row| &row.reconstruction));
         let error = &target - &reconstruction;
-        let name =
-            |part: CarriedPart| format!("{part:?} of the {} reading, block {}", table.place.0, table.place.1);
-        let states: Vec<_> =
-            PARTS.into_iter().map(name).zip([target.view(), reconstruction.view(), error.view()]).collect();
-        gaps.slice_mut(s![.., ..3]).assign(&study.gaps(&states)?);
+        for (states, mut gaps) in [target, reconstruction, error].iter().zip(gaps.columns_mut()) {
+            let is_zero = |row: usize| states.row(row).iter().all(|&value| value == 0.0);
+            // A dictionary may miss nothing, or write nothing. That is like nothing else, as no features are.
+            let gap = |&[a, b]: &[usize; 2]| match is_zero(a) || is_zero(b) {
+                true => 1.0,
+                false => CosineDistance.between(&states.row(a).to_vec(), &states.row(b).to_vec()),
+            };
+            gaps.assign(&members.iter().map(gap).collect::<ndarray::Array1<f64>>());
+        }
         gaps.column_mut(3).assign(
             &members
                 .iter()
