@@ -6,6 +6,7 @@ mod causal;
 mod comparison;
 mod consistency;
 mod dictionaries;
+mod generation;
 mod lens;
 mod lens_curve;
 mod matching;
@@ -40,13 +41,14 @@ fn main() -> Result<()> {
     let (part, data) = (next()?, arguments.next());
     let data = data.as_deref();
     // A part is chosen by its own name or by its group's.
-    let parts: [(&str, &str, &dyn Fn() -> Result<()>); 14] = [
+    let parts: [(&str, &str, &dyn Fn() -> Result<()>); 15] = [
         // First, while this process has used no memory.
         ("all", "scale", &|| scale::run(&peers.folder)),
         ("all", "comparison", &|| comparison::run(&peers)),
         ("all", "readings", &|| readings::run(&peers, &model()?, &argkp(data)?)),
         ("all", "lens", &|| lens::run(&peers, &model()?, &argkp(data)?)),
         ("all", "dictionaries", &|| dictionaries::run(&peers, &model()?, &argkp(data)?)),
+        ("all", "generation", &|| generation::run(&peers, &model()?)),
         ("all", "matching", &|| matching::beside_scipy(&peers)),
         ("matching-wide", "", &matching::wide),
         ("lens-curve", "", &|| lens_curve::run(&model()?, &wikitext(data)?)),

@@ -3,7 +3,8 @@
 use crate::Result;
 use crate::shell::{Run, cargo};
 
-const FORBIDDEN: [(&str, &[&str]); 11] = [
+const FORBIDDEN: [(&str, &[&str]); 12] = [
+    ("dissensus-nla", &["dissensus-corpus", "dissensus-study"]),
     ("dissensus-causal", &["dissensus-corpus", "dissensus-dict", "dissensus-study"]),
     ("dissensus-lens", &["dissensus-corpus", "dissensus-stats", "dissensus-study"]),
     ("dissensus-corpus", &["tch", "dissensus-store"]),

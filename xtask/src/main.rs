@@ -23,7 +23,7 @@ usage: cargo xtask TASK [--data DIR]
   setup                  only get libtorch, so that plain cargo works
   lint                   rustfmt, clippy, rustdoc, ruff, mypy and the crates' layering
   bench [PART]           time dissensus beside its Python peers; PART is comparison, readings,
-                         dictionaries, lens, scale, matching or matching-wide
+                         dictionaries, lens, generation, scale, matching or matching-wide
   reproduce argkp        the ArgKP study of docs/results.md
   reproduce song [small] the Song study on SmolLM2, in about an hour on 2 cores
   reproduce song full    the same on Gemma-3-27B and Qwen3-14B, after printing what it needs
@@ -32,6 +32,7 @@ usage: cargo xtask TASK [--data DIR]
                          the tables of docs/consistency.md; real needs --data
   reproduce causal [small|scaling|largest|real]
                          the tables of docs/causal.md; real needs --data
+  reproduce two-views    trains the toy of docs/two-views.md, and exports its page
   reproduce simulations  the error rates of docs/method.md
   verify                 the checks that are too slow for CI
 
@@ -78,6 +79,7 @@ fn run(mut arguments: Vec<String>) -> Result {
         ["reproduce", name @ ("consistency" | "causal"), part] => {
             &move || tasks::bench(&format!("{name}-{part}"), data)
         }
+        ["reproduce", "two-views"] => &studies::two_views,
         ["reproduce", "simulations"] => &|| tasks::simulations(data),
         ["verify"] => &tasks::verify,
         [] | ["help" | "--help" | "-h"] => {

@@ -58,3 +58,25 @@ pub(crate) fn relations(data: Option<&Path>) -> Result {
     println!("The pages are in {}", folder.display());
     Ok(())
 }
+
+/// The toy, and a page of it with every token described.
+pub(crate) fn two_views() -> Result {
+    const PROMPT: &str = "Story: Mara puts the key in the drawer. Omar puts the cup in the basket. Mara moves the key to the pocket. Where is the key?";
+    let (binary, folder) = (build()?, scratch("two-views")?);
+    if folder.exists() {
+        std::fs::remove_dir_all(&folder)?;
+    }
+    std::fs::create_dir_all(&folder)?;
+    let run = |arguments: &str, last: &[&str]| {
+        command(&binary).current_dir(&folder).args(arguments.split(' ')).args(last).run()
+    };
+    let start = std::time::Instant::now();
+    run("nla train --toy --out .", &[])?;
+    println!("Training and testing the toy took {:.0} s", start.elapsed().as_secs_f64());
+    run(
+        "think --model toy-target --pair toy-pair --describe 100 --out toy.json --out toy.html --prompt",
+        &[PROMPT],
+    )?;
+    println!("The toy's page is {}", folder.join("toy.html").display());
+    Ok(())
+}

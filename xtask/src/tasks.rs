@@ -68,11 +68,12 @@ pub(crate) fn verify() -> Result {
         "lenses.py",
         "lens_files.py",
         "real_lens.py",
+        "nla_pairs.py",
     ] {
         command(&python).arg(root().join("fixtures/oracle").join(script)).arg(&fixtures).run()?;
     }
     let mut test = cargo(&format!(
-        "{TEST} --test model --test dict --test lens -- --include-ignored --nocapture --test-threads 1"
+        "{TEST} --test model --test dict --test lens --test published -- --include-ignored --nocapture --test-threads 1"
     ));
     test.env("DISSENSUS_PYTHON", python).env("DISSENSUS_FIXTURES", fixtures).run()?;
     cargo(&format!("{TEST} --test lens -- fuzzed")).env("PROPTEST_CASES", "300000").run()?;

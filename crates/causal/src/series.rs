@@ -30,13 +30,7 @@ impl Series {
     /// The tensor `x` of a safetensors file, with `indptr` if it is there. It stays in the file.
     pub fn open(file: &Path) -> Result<Self, Error> {
         let file = TensorFile::open(file)?;
-        // `capture` names its tensors after their sites.
-        let others: Vec<String> =
-            file.names().into_iter().filter(|name| name != "ids" && name != "indptr").collect();
-        let name = match &others[..] {
-            [only] if only.parse::<dissensus_model::Site>().is_ok() => only,
-            _ => "x",
-        };
+        let name = &file.main_tensor();
         match file.shape(name)? {
             found if found.len() != 2 || found.contains(&0) => return Err(Error::Shape { found }),
             _ => {}

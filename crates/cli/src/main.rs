@@ -5,6 +5,8 @@ mod commands;
 mod inputs;
 mod options;
 mod progress;
+mod sampling;
+mod views;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -12,7 +14,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    Outcome, bench, capture, causal, check, dict, doctor, gate, init, judge, lens, restyle, study,
+    Outcome, bench, capture, causal, check, dict, doctor, gate, generate, init, judge, lens, nla, restyle,
+    serve, study, think,
 };
 
 /// Measures whether a language model holds what authors argued apart from how they wrote.
@@ -48,6 +51,15 @@ enum Command {
     /// Learn relations among features, and test them by intervening
     #[command(subcommand)]
     Causal(causal::Command),
+    /// Continue prompts, greedily or by seeded sampling
+    Generate(generate::Args),
+    /// Use or train natural language autoencoders
+    #[command(subcommand)]
+    Nla(nla::Command),
+    /// Run a prompt, and save its words beside the views of its activations
+    Think(think::Args),
+    /// The same, live in a browser
+    Serve(serve::Args),
     /// Label pairs blind, or sort features, by models or through a sheet
     Judge(judge::Args),
     /// Translate passages into another style or language
@@ -76,6 +88,10 @@ fn main() -> ExitCode {
         Command::Dict(command) => dict::run(command),
         Command::Lens(command) => lens::run(command, cli.json),
         Command::Causal(command) => causal::run(command),
+        Command::Generate(args) => generate::run(args, cli.json),
+        Command::Nla(command) => nla::run(command),
+        Command::Think(args) => think::run(args),
+        Command::Serve(args) => serve::run(args),
         Command::Judge(args) => judge::run(args),
         Command::Restyle(args) => restyle::run(args),
         Command::Doctor(args) => doctor::run(args),

@@ -73,7 +73,8 @@ pub fn capture_to_file(
 }
 
 /// What every safetensors file that we write carries.
-pub(crate) fn metadata(provenance: serde_json::Value) -> BTreeMap<&'static str, String> {
+/// What a safetensors file of ours says of itself: its format version, and where it comes from.
+pub fn metadata(provenance: serde_json::Value) -> BTreeMap<&'static str, String> {
     [("format_version", FORMAT_VERSION.to_string()), ("provenance", provenance.to_string())].into()
 }
 

@@ -53,7 +53,7 @@ impl<'a> LocalChat<'a> {
         };
         let prompts = requests.iter().map(|(_, request)| self.encode(&request.prompt));
         let prompts: Vec<Vec<u32>> = prompts.collect::<Result<_, _>>().map_err(failed)?;
-        let sampling = Sampling { max_tokens, temperature: 0.0, seed: 0 };
+        let sampling = Sampling::greedy(max_tokens);
         let replies =
             self.model.generate(&prompts, sampling, |id| self.tokenizer.is_special(id)).map_err(failed)?;
         for ((&(index, request), prompt), new) in requests.iter().zip(&prompts).zip(replies) {

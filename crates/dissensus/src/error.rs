@@ -52,6 +52,14 @@ pub enum Error {
     NoActiveFeature { fewest: usize },
     #[error("the text has {tokens} tokens, and this machine's memory holds a series of {most}; read fewer")]
     SeriesTooLarge { tokens: usize, most: usize },
+    #[error(
+        "the trace could reach {tokens} tokens, and the limit is {most}; shorten the prompt or ask for fewer tokens"
+    )]
+    TraceTooLong { tokens: usize, most: usize },
+    #[error("{at}: a lesson needs an \"explanation\" that is not empty")]
+    NoExplanation { at: Place },
+    #[error(transparent)]
+    Nla(#[from] dissensus_nla::Error),
     #[error(transparent)]
     Causal(#[from] dissensus_causal::Error),
     #[error(transparent)]

@@ -28,10 +28,11 @@ mod relations;
 mod self_check;
 mod source;
 mod states;
+mod thinking;
 mod throughput;
 mod windows;
 
-pub use capture::{Pooling, capture_to_file};
+pub use capture::{Pooling, capture_to_file, metadata};
 pub use chat::LocalChat;
 pub use dictionaries::{
     DictionaryReport, ModelFeatures, Text, apply_to_file, check_dictionary, compare_dictionaries,
@@ -43,6 +44,7 @@ pub use dissensus_dict as dict;
 pub use dissensus_judge as judge;
 pub use dissensus_lens as lens;
 pub use dissensus_model as model;
+pub use dissensus_nla as nla;
 pub use dissensus_report as report;
 pub use dissensus_stats as stats;
 pub use dissensus_store as store;
@@ -58,6 +60,7 @@ pub use relations::{Observed, Origin, Subject};
 pub use self_check::{Check, self_check};
 pub use source::ModelSource;
 pub use states::{NamedEstimate, compare_states_in};
+pub use thinking::{Heard, Reply, Said, Thinker, Thought, Views, prompt_for, replies};
 pub use throughput::{DictionaryThroughput, LensThroughput, Throughput, Workload};
 
 /// What to call an artefact in a result. A local folder says nothing to a reader, and may say too much.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use dissensus_corpus::{Encoding, Place};
 use dissensus_model::{ChatOptions, Message, Model, Tokens};
+use dissensus_nla::Lesson;
 use serde::Deserialize;
 
 use crate::Error;
@@ -16,6 +17,7 @@ pub struct PromptFile {
     ids: Vec<Vec<u32>>,
     /// Absent for a prompt given as ids.
     tokens: Vec<Option<Tokens>>,
+    explanations: Vec<serde_json::Value>,
 }
 
 /// Other keys, such as a label of the user's, are left alone.
@@ -25,6 +27,8 @@ struct Line {
     messages: Option<Vec<Message>>,
     ids: Option<Vec<u32>>,
     thinking: Option<bool>,
+    #[serde(default)]
+    explanation: serde_json::Value,
 }
 
 impl PromptFile {
@@ -32,8 +36,13 @@ impl PromptFile {
     /// `{"messages": […]}`, put through the chat template, with `"thinking"` if it offers that
     /// choice; or `{"ids": […]}`.
     pub fn read(file: &Path, encoding: Encoding, model: &Model) -> Result<Self, Error> {
-        let mut prompts =
-            Self { file: file.to_owned(), lines: Vec::new(), ids: Vec::new(), tokens: Vec::new() };
+        let mut prompts = Self {
+            file: file.to_owned(),
+            lines: Vec::new(),
+            ids: Vec::new(),
+            tokens: Vec::new(),
+            explanations: Vec::new(),
+        };
         for (line, content) in
             (1..).zip(encoding.read(file)?.lines()).filter(|(_, content)| !content.trim().is_empty())
         {
@@ -62,6 +71,7 @@ impl PromptFile {
                 .push(tokens.as_ref().map(|tokens| tokens.ids.clone()).or(parsed.ids).unwrap_or_default());
             prompts.tokens.push(tokens);
             prompts.lines.push(line);
+            prompts.explanations.push(parsed.explanation);
         }
         if prompts.ids.is_empty() {
             Err(Error::Empty { file: file.to_owned(), what: "prompts" })
@@ -73,6 +83,17 @@ impl PromptFile {
     /// Each prompt's tokens.
     pub fn ids(&self) -> &[Vec<u32>] {
         &self.ids
+    }
+
+    /// Each prompt with its line's `"explanation"`, for training a natural language autoencoder on `target`.
+    pub fn lessons(&self, target: &Model) -> Result<Vec<Lesson>, Error> {
+        let lesson = |(prompt, ids): (usize, &Vec<u32>)| {
+            target.config().check_prompt(prompt, ids).map_err(|error| self.locate(error.into()))?;
+            let explanation = self.explanations[prompt].as_str().filter(|text| !text.trim().is_empty());
+            let missing = || Error::NoExplanation { at: Place::Line(self.file.clone(), self.lines[prompt]) };
+            Ok(Lesson { ids: ids.clone(), explanation: explanation.ok_or_else(missing)?.to_owned() })
+        };
+        self.ids.iter().enumerate().map(lesson).collect()
     }
 
     pub(crate) fn tokens(&self, prompt: usize) -> Option<&Tokens> {

@@ -70,7 +70,7 @@ const DISCRETE: [(&str, Discrete); 4] = [
     ("BatchTopK, trained and applied", |placement| trained(placement, Architecture::BatchTopK)),
     ("splicing", spliced),
     ("sampling text", |placement| {
-        let sampling = Sampling { max_tokens: 12, temperature: 1.0, seed: 0 };
+        let sampling = Sampling::drawn(12, 0);
         let sampled = Model::random(Config::tiny(Family::Gemma3), 0, placement).generate(
             &[&[3, 1, 4][..], &[5]],
             sampling,

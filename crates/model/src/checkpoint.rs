@@ -10,8 +10,9 @@ use rand_chacha::ChaCha8Rng;
 use serde::Deserialize;
 use tch::Tensor;
 
-use crate::Error;
+use crate::config::NormKind;
 use crate::error::read_json;
+use crate::{Config, Error};
 
 /// What the families put before the decoder's tensors. Multimodal Gemma has two spellings.
 const PREFIXES: [&str; 6] =
@@ -21,7 +22,7 @@ const WHOLE: &str = "model.safetensors";
 const RANDOM_PERIOD: i64 = 65_537;
 
 /// Hands out weights by their name without its prefix, such as `layers.0.mlp.up_proj.weight`.
-pub(crate) trait Weights: Send {
+pub(crate) trait Weights {
     fn get(&self, name: &str, shape: &[i64]) -> Result<Tensor, Error>;
     fn has(&self, name: &str) -> bool;
 }
@@ -117,10 +118,16 @@ impl Weights for Checkpoint {
 
 /// Weights that depend only on the seed and their name, and so are the same on every device.
 pub(crate) struct RandomWeights {
-    pub seed: u64,
+    seed: u64,
     /// The stored value of a norm weight that changes nothing.
-    pub neutral_gain: f32,
-    pub placement: Placement,
+    neutral_gain: f32,
+    placement: Placement,
+}
+
+impl RandomWeights {
+    pub(crate) fn new(config: &Config, seed: u64, placement: Placement) -> Self {
+        Self { seed, neutral_gain: if config.norm == NormKind::OffsetRms { 0.0 } else { 1.0 }, placement }
+    }
 }
 
 impl Weights for RandomWeights {

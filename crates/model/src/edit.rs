@@ -73,20 +73,45 @@ impl<'a> Edit<'a> {
         }
     }
 
-    /// Out of place, so that what was read earlier stays as it was.
-    pub(crate) fn apply(&mut self, site: Site, prompt: usize, x: Tensor) -> Result<Tensor, Error> {
+    /// Its positions in a prompt of so many tokens, which may grow to `limit`. `None` for all.
+    pub(crate) fn positions_in(
+        &self,
+        prompt: usize,
+        tokens: usize,
+        limit: usize,
+    ) -> Result<Option<Vec<usize>>, Error> {
         if self.prompt.is_some_and(|only| only != prompt) {
+            return Ok(Some(Vec::new()));
+        }
+        let resolve = |&position: &i64| match position {
+            _ if (0..limit as i64).contains(&position) => Ok(position as usize),
+            _ if (-(tokens as i64)..0).contains(&position) => Ok(tokens - position.unsigned_abs() as usize),
+            _ => Err(Error::NoSuchPosition { prompt, position, tokens: limit }),
+        };
+        self.positions.as_ref().map(|positions| positions.iter().map(resolve).collect()).transpose()
+    }
+
+    pub(crate) fn apply(&mut self, site: Site, prompt: usize, x: Tensor) -> Result<Tensor, Error> {
+        let tokens = x.size()[x.dim() - 2] as usize;
+        self.apply_from(site, prompt, x, 0, self.positions_in(prompt, tokens, tokens)?)
+    }
+
+    /// For rows that start at position `first`. Out of place, so that what was read earlier stays as it was.
+    pub(crate) fn apply_from(
+        &mut self,
+        site: Site,
+        prompt: usize,
+        x: Tensor,
+        first: usize,
+        wanted: Option<Vec<usize>>,
+    ) -> Result<Tensor, Error> {
+        let here = first..first + x.size()[x.dim() - 2] as usize;
+        let wanted = wanted.unwrap_or_else(|| here.clone().collect()).into_iter();
+        let positions: Vec<usize> =
+            wanted.filter(|position| here.contains(position)).map(|position| position - first).collect();
+        if positions.is_empty() {
             return Ok(x);
         }
-        let tokens = x.size()[x.dim() - 2];
-        let resolve = |&position: &i64| match position {
-            _ if (-tokens..tokens).contains(&position) => Ok(position.rem_euclid(tokens) as usize),
-            _ => Err(Error::NoSuchPosition { prompt, position, tokens: tokens as usize }),
-        };
-        let positions: Vec<usize> = match &self.positions {
-            Some(positions) => positions.iter().map(resolve).collect::<Result<_, _>>()?,
-            None => (0..tokens as usize).collect(),
-        };
         let positions = indices(positions, x.device())?;
         let changed = self.change.apply(site, prompt, x.f_index_select(-2, &positions)?)?;
         Ok(x.f_index_copy(-2, &positions, &changed.f_to_device(x.device())?.f_to_kind(x.f_kind()?)?)?)

@@ -66,6 +66,8 @@ pub enum Error {
     NothingToPool { prompt: usize },
     #[error("the temperature is {temperature}, and must be zero or more")]
     Temperature { temperature: f64 },
+    #[error("top_p is {top_p}, and must be above 0 and at most 1")]
+    TopP { top_p: f64 },
     #[error("there is no prompt {prompt} among {prompts}")]
     NoSuchPrompt { prompt: usize, prompts: usize },
     #[error("the run has no prompt or reads no site, so there is nothing to compute")]

@@ -8,14 +8,15 @@ use dissensus_tensor::Placement;
 use serde::Serialize;
 
 use crate::checkpoint::{Checkpoint, RandomWeights};
-use crate::config::NormKind;
 use crate::decoder::Decoder;
+use crate::generate::Settings;
 use crate::{Config, Error, Tokenizer};
 
 /// A language model. One thread owns it; it may be moved to another.
 pub struct Model {
     pub(crate) decoder: Decoder,
     pub(crate) batch_tokens: usize,
+    pub(crate) settings: Settings,
     tokenizer: Option<Tokenizer>,
     name: String,
     commit: Option<String>,
@@ -38,19 +39,33 @@ impl Model {
     /// Opens a folder or a Hub id. Every weight's name and shape is checked now; a block's weights
     /// are read when a pass first reaches it.
     pub fn open(name: &str, hub: &HubOptions, placement: Placement) -> Result<Self, Error> {
-        let repository = Repository::open(name, Some("config.json"), hub)?;
+        Self::open_in(&Repository::open(name, Some("config.json"), hub)?, placement)
+    }
+
+    /// The same for a repository that is open already.
+    pub fn open_in(repository: &Repository, placement: Placement) -> Result<Self, Error> {
+        Self::load(repository, placement, true)
+    }
+
+    /// The same for a model that may lack its final norm and head, and so has no logits.
+    pub fn open_blocks(repository: &Repository, placement: Placement) -> Result<Self, Error> {
+        Self::load(repository, placement, false)
+    }
+
+    fn load(repository: &Repository, placement: Placement, with_head: bool) -> Result<Self, Error> {
         let mut files = vec![repository.file("config.json")?];
         let config = Config::read(&files[0])?;
-        let checkpoint = Checkpoint::open(&repository, placement)?;
-        checkpoint.rehearse(|weights| Decoder::ask_for_all(&config, weights))?;
+        let checkpoint = Checkpoint::open(repository, placement)?;
+        checkpoint.rehearse(|weights| Decoder::ask_for_all(&config, weights, with_head))?;
         files.extend(checkpoint.paths().map(PathBuf::from));
-        let tokenizer = Tokenizer::open(&repository, &mut files)?;
+        let tokenizer = Tokenizer::open(repository, &mut files)?;
         let commit = repository.commit().map(str::to_owned);
         Ok(Self {
             tokenizer,
             commit,
             files,
-            ..Self::new(name.to_owned(), Decoder::new(config, Box::new(checkpoint), placement))
+            settings: Settings::read(repository)?,
+            ..Self::new(repository.name().to_owned(), Decoder::new(config, Box::new(checkpoint), placement))
         })
     }
 
@@ -62,9 +77,8 @@ impl Model {
 
     /// A model with seeded random weights, the same on every device, and no tokenizer.
     pub fn random(config: Config, seed: u64, placement: Placement) -> Self {
-        let neutral_gain = if config.norm == NormKind::OffsetRms { 0.0 } else { 1.0 };
-        let decoder =
-            Decoder::new(config, Box::new(RandomWeights { seed, neutral_gain, placement }), placement);
+        let weights = RandomWeights::new(&config, seed, placement);
+        let decoder = Decoder::new(config, Box::new(weights), placement);
         Self::new(format!("random weights, seed {seed}"), decoder)
     }
 
@@ -74,12 +88,18 @@ impl Model {
         Self {
             decoder,
             batch_tokens,
+            settings: Settings::default(),
             tokenizer: None,
             name,
             commit: None,
             files: Vec::new(),
             fingerprint: OnceCell::new(),
         }
+    }
+
+    /// Frees the weights. They are read again when a pass needs them.
+    pub fn unload(&mut self) {
+        self.decoder.unload();
     }
 
     /// Sets how many tokens [`capture`](Self::capture) computes at once. A longer prompt goes alone.

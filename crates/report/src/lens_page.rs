@@ -55,8 +55,7 @@ pub fn write_lens_page(grids: &LensPage, file: &Path) -> Result<(), Error> {
         title => "The words that the model leans toward",
         facts => grids.facts,
         software => dissensus_store::SOFTWARE,
-        // No < is left to end the script that it stands in.
-        data => serde_json::to_string(grids).unwrap_or_default().replace('<', "\\u003c"),
+        data => page::script_data(grids),
         script => include_str!("../assets/lens-page.js"),
     })?;
     Ok(dissensus_store::write_atomically(file, html.as_bytes())?)

@@ -16,6 +16,7 @@ mod page;
 mod prose;
 mod relations;
 mod tables;
+mod trace;
 
 use std::path::{Path, PathBuf};
 
@@ -27,6 +28,7 @@ pub use lens_page::{GridPrompt, GridView, LensPage, write_lens_page};
 pub use lens_section::{lens_headline, lens_sentence};
 pub use prose::{headline, p_value, verdict_sentence};
 pub use relations::{Relation, RelationTest, RelationsPage, write_relations};
+pub use trace::{Sources, Trace, TraceDescription, TraceToken};
 
 /// Why a report could not be written.
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +37,8 @@ pub use relations::{Relation, RelationTest, RelationsPage, write_relations};
 pub enum Error {
     #[error("{} exists and is not part of a dissensus report; move it, or choose another folder", file.display())]
     ForeignFile { file: PathBuf },
+    #[error("{} is not a trace that this release can open: {problem}", file.display())]
+    NotTrace { file: PathBuf, problem: String },
     #[error("cannot lay out the report")]
     Template(#[from] minijinja::Error),
     #[error(transparent)]

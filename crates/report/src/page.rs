@@ -41,11 +41,17 @@ pub(crate) fn environment() -> Result<Environment<'static>, minijinja::Error> {
         ("swaps.html", include_str!("../assets/swaps.html")),
         ("consistency.html", include_str!("../assets/consistency.html")),
         ("relations.html", include_str!("../assets/relations.html")),
+        ("think.html", include_str!("../assets/think.html")),
         ("report.html", include_str!("../assets/report.html")),
     ] {
         environment.add_template(name, source)?;
     }
     Ok(environment)
+}
+
+/// JSON in which no `<` is left to end the script that it stands in.
+pub(crate) fn script_data(data: &impl serde::Serialize) -> String {
+    serde_json::to_string(data).unwrap_or_default().replace('<', "\\u003c")
 }
 
 pub(crate) fn render_features(pages: &[FeaturePage], facts: &str) -> Result<String, minijinja::Error> {

@@ -30,7 +30,9 @@ pub struct HubOptions {
 /// A folder, or one commit of a Hub repository.
 pub struct Repository {
     name: String,
-    place: Place,
+    place: Arc<Place>,
+    /// The folder inside it that stands for the whole, or empty.
+    inside: String,
 }
 
 enum Place {
@@ -56,7 +58,15 @@ impl Repository {
         } else {
             return Err(Error::NoSuchFolder { name: name.to_owned() });
         };
-        Ok(Self { name: name.to_owned(), place })
+        Ok(Self { name: name.to_owned(), place: Arc::new(place), inside: String::new() })
+    }
+
+    /// One of its folders, at the same commit.
+    #[must_use]
+    pub fn within(&self, folder: &str) -> Self {
+        let join =
+            |first: &str| Path::new(first).join(folder).to_string_lossy().trim_end_matches('/').to_owned();
+        Self { name: join(&self.name), place: self.place.clone(), inside: join(&self.inside) }
     }
 
     #[cfg(feature = "network")]
@@ -76,7 +86,7 @@ impl Repository {
 
     /// The commit in use; a folder has none.
     pub fn commit(&self) -> Option<&str> {
-        match &self.place {
+        match &*self.place {
             Place::Folder(_) => None,
             #[cfg(feature = "network")]
             Place::Hub(snapshot) => snapshot.commit(),
@@ -91,28 +101,26 @@ impl Repository {
 
     /// The local path of a file, or `None` if the repository has no such file.
     pub fn optional_file(&self, file: &str) -> Result<Option<PathBuf>, Error> {
-        self.check_inside(file)?;
-        match &self.place {
-            Place::Folder(folder) => Ok(Some(folder.join(file)).filter(|path| path.is_file())),
+        match &*self.place {
+            Place::Folder(folder) => Ok(Some(folder.join(self.locate(file)?)).filter(|path| path.is_file())),
             #[cfg(feature = "network")]
-            Place::Hub(snapshot) => snapshot.file(file),
+            Place::Hub(snapshot) => snapshot.file(&self.locate(file)?),
         }
     }
 
     /// A file's size in bytes, or `None` if there is no such file. It checks access, and downloads nothing.
     pub fn size(&self, file: &str) -> Result<Option<u64>, Error> {
-        self.check_inside(file)?;
-        match &self.place {
+        match &*self.place {
             Place::Folder(_) => self.optional_file(file)?.as_deref().map(size_on_disk).transpose(),
             #[cfg(feature = "network")]
-            Place::Hub(snapshot) => snapshot.size(file),
+            Place::Hub(snapshot) => snapshot.size(&self.locate(file)?),
         }
     }
 
     /// Names of shards come from an index file, which may come from a stranger.
-    fn check_inside(&self, file: &str) -> Result<(), Error> {
+    fn locate(&self, file: &str) -> Result<String, Error> {
         if Path::new(file).components().all(|part| matches!(part, Component::Normal(_))) {
-            return Ok(());
+            return Ok(Path::new(&self.inside).join(file).to_string_lossy().into_owned());
         }
         Err(Error::OutsideRepository { repository: self.name.clone(), file: file.to_owned() })
     }

@@ -50,6 +50,13 @@ impl TensorFile {
         self.header.offset_keys()
     }
 
+    /// `x`, or the only other tensor than `ids` and `indptr`, as a capture of one site has.
+    pub fn main_tensor(&self) -> String {
+        let mut names = self.names();
+        names.retain(|name| name != "ids" && name != "indptr");
+        names.pop().filter(|_| names.is_empty()).unwrap_or("x".into())
+    }
+
     /// The shape of a tensor, which must exist and hold floating-point numbers.
     pub fn shape(&self, name: &str) -> Result<Vec<i64>, Error> {
         Ok(self.info(name)?.0.shape.iter().map(|&length| length as i64).collect())

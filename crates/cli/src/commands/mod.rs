@@ -7,11 +7,15 @@ pub(crate) mod check;
 pub(crate) mod dict;
 pub(crate) mod doctor;
 pub(crate) mod gate;
+pub(crate) mod generate;
 pub(crate) mod init;
 pub(crate) mod judge;
 pub(crate) mod lens;
+pub(crate) mod nla;
 pub(crate) mod restyle;
+pub(crate) mod serve;
 pub(crate) mod study;
+pub(crate) mod think;
 
 /// What a command has to say, for people and for programs.
 pub(crate) struct Outcome {

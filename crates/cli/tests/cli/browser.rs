@@ -24,21 +24,24 @@ seen.requests = performance.getEntriesByType("resource").length;
 "##;
 const LEAVE: &str = r#"document.body.textContent = JSON.stringify(seen).replace(/[<>&]/g, (c) => "\\u00" + c.charCodeAt(0).toString(16));"#;
 
+pub(crate) fn chromium_flags(scratch: &Scratch) -> Vec<String> {
+    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+        --disable-component-update --disable-sync --window-size=500,900";
+    // Chromium refuses to start its sandbox as root.
+    let as_root = (scratch.path("t.csv").metadata().unwrap().uid() == 0).then_some("--no-sandbox");
+    let profile = format!("--user-data-dir={}", scratch.path("profile").display());
+    flags.split(' ').chain(as_root).map(String::from).chain([profile]).collect()
+}
+
 /// Opens a page, runs `reader` in it, and returns the object `seen` that it made.
 pub(crate) fn seen_in_chromium(scratch: &Scratch, file: &str, reader: &str) -> Value {
     scratch.write(
         "page.html",
         scratch.read(file).replace("</body>", &format!("<script>{reader}{LEAVE}</script></body>")),
     );
-    let mut chromium = Command::new("chromium");
-    chromium.args(
-        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking".split(' '),
-    );
-    chromium.args("--disable-component-update --disable-sync --window-size=500,900 --dump-dom".split(' '));
-    // Chromium refuses to start its sandbox as root.
-    chromium.args((scratch.path("page.html").metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
-    let output = chromium
-        .arg(format!("--user-data-dir={}", scratch.path("profile").display()))
+    let output = Command::new("chromium")
+        .args(chromium_flags(scratch))
+        .arg("--dump-dom")
         .arg(scratch.path("page.html"))
         .output();
     let page = String::from_utf8(output.unwrap().stdout).unwrap();

@@ -249,7 +249,7 @@ fn a_local_model_gives_its_likeliest_answer_and_knows_when_it_was_cut_off() {
         assert_eq!(reply(&words, 1), Reply::Text(best.into()));
         words.retain(|&word| word != best);
     }
-    let sampling = Sampling { max_tokens: 3, temperature: 0.0, seed: 0 };
+    let sampling = Sampling::greedy(3);
     assert_eq!(model.generate(&[&prompt], sampling, |id| tokenizer.is_special(id)).unwrap()[0].len(), 3);
     assert_eq!(reply(&[], 3), Reply::CutOff);
 }

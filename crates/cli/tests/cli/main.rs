@@ -11,6 +11,7 @@ mod refusals;
 mod setup;
 mod song;
 mod study;
+mod views;
 
 use std::fs;
 use std::path::PathBuf;

@@ -145,11 +145,7 @@ pub fn sample_text(
         if count >= tokens {
             break;
         }
-        let sampling = Sampling {
-            max_tokens: SAMPLE_LENGTH,
-            temperature: 1.0,
-            seed: seed.wrapping_shl(32).wrapping_add(batch),
-        };
+        let sampling = Sampling::drawn(SAMPLE_LENGTH, seed.wrapping_shl(32).wrapping_add(batch));
         let key = Key::new(
             "samples",
             &(

@@ -68,7 +68,7 @@ pub(crate) struct Narrowing {
 pub(crate) struct Decoder {
     pub config: Config,
     pub placement: Placement,
-    weights: Box<dyn Weights>,
+    weights: Box<dyn Weights + Send>,
     embedding: OnceCell<Embedding>,
     blocks: Vec<OnceCell<Block>>,
     head: OnceCell<Head>,
@@ -85,21 +85,35 @@ struct Head {
 }
 
 impl Decoder {
-    pub(crate) fn new(config: Config, weights: Box<dyn Weights>, placement: Placement) -> Self {
+    pub(crate) fn new(config: Config, weights: Box<dyn Weights + Send>, placement: Placement) -> Self {
         let blocks = (0..config.blocks()).map(|_| OnceCell::new()).collect();
         Self { config, placement, weights, embedding: OnceCell::new(), blocks, head: OnceCell::new() }
     }
 
+    pub(crate) fn weights(&self) -> &dyn Weights {
+        &*self.weights
+    }
+
+    pub(crate) fn unload(&mut self) {
+        self.blocks.iter_mut().for_each(|block| drop(block.take()));
+        (self.embedding, self.head) = Default::default();
+    }
+
     /// Asks for every weight that a pass could need.
-    pub(crate) fn ask_for_all(config: &Config, weights: &dyn Weights) -> Result<(), Error> {
-        Head::load(config, weights, &Embedding::load(config, weights)?)?;
+    pub(crate) fn ask_for_all(config: &Config, weights: &dyn Weights, with_head: bool) -> Result<(), Error> {
+        let embedding = Embedding::load(config, weights)?;
+        with_head.then(|| Head::load(config, weights, &embedding)).transpose()?;
         (0..config.blocks()).try_for_each(|index| Block::load(config, weights, index).map(drop))
     }
 
     /// Out of memory, a GPU gives an error, but on the CPU the system just kills the process.
     pub(crate) fn check_memory(&self, deepest: Site) -> Result<(), Error> {
-        let needed_gb = self.config.weight_bytes(deepest, self.placement) as f64 / 1e9;
-        match physical_memory().filter(|_| !self.placement.device.is_cuda()).map(|bytes| bytes as f64 / 1e9) {
+        Self::check_room(deepest, self.config.weight_bytes(deepest, self.placement), self.placement)
+    }
+
+    pub(crate) fn check_room(deepest: Site, bytes: u64, placement: Placement) -> Result<(), Error> {
+        let needed_gb = bytes as f64 / 1e9;
+        match physical_memory().filter(|_| !placement.device.is_cuda()).map(|bytes| bytes as f64 / 1e9) {
             Some(memory_gb) if needed_gb > memory_gb => {
                 Err(Error::TooLarge { site: deepest, needed_gb, memory_gb })
             }

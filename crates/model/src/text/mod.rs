@@ -3,6 +3,7 @@
 mod chat;
 mod literal;
 mod pieces;
+mod stream;
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 pub use chat::{ChatOptions, Message};
 use dissensus_store::Repository;
 pub use pieces::Piece;
+pub use stream::{Part, TextStream};
 
 use self::chat::ChatTemplate;
 use self::literal::Breaks;
@@ -67,8 +69,13 @@ impl Tokenizer {
 
     /// Like [`encode`](Self::encode), for text that must stay text even if it spells a special token.
     pub fn encode_literal(&self, text: &str) -> Result<Tokens, Error> {
-        let breaks = Breaks::new(&self.controls, [text]);
-        self.encode_pieces(&breaks.split(&breaks.mark(text)), true)
+        self.encode_around("", text, "")
+    }
+
+    /// Like [`encode_literal`](Self::encode_literal), between two parts of a template whose special tokens are meant.
+    pub fn encode_around(&self, before: &str, text: &str, after: &str) -> Result<Tokens, Error> {
+        let breaks = Breaks::new(&self.controls, [before, text, after]);
+        self.encode_pieces(&breaks.split(&[before, &breaks.mark(text), after].concat()), true)
     }
 
     /// The ids of text that continues a prompt, with nothing added.
@@ -87,6 +94,19 @@ impl Tokenizer {
         };
         let rendered = template.render(&messages.iter().map(mark).collect::<Vec<_>>(), options)?;
         self.encode_pieces(&breaks.split(&rendered), false)
+    }
+
+    /// Like [`encode_chat`](Self::encode_chat), for messages from the model's publisher, whose special tokens are meant.
+    pub fn encode_trusted_chat(&self, messages: &[Message], options: ChatOptions) -> Result<Tokens, Error> {
+        self.encode_pieces(
+            &[&self.template.as_ref().ok_or(Error::NoChatTemplate)?.render(messages, options)?],
+            false,
+        )
+    }
+
+    /// Whether the model came with a chat template.
+    pub fn has_chat_template(&self) -> bool {
+        self.template.is_some()
     }
 
     /// The text of some tokens, special ones included. Decode runs of tokens, since one alone may be

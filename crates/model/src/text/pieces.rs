@@ -6,7 +6,7 @@ use crate::Error;
 /// Stands for part of a character.
 const FRAGMENT: &str = "◌";
 /// Bytes that never form a character end a run at this length.
-const LONGEST_RUN: usize = 12;
+pub(super) const LONGEST_RUN: usize = 12;
 
 /// The shortest run of tokens that spells whole characters.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -57,7 +57,7 @@ impl Tokenizer {
     }
 }
 
-fn mark_fragments(text: &str) -> String {
+pub(super) fn mark_fragments(text: &str) -> String {
     let mut characters: Vec<char> = text.chars().collect();
     characters.dedup_by(|a, b| a == b && *a == char::REPLACEMENT_CHARACTER);
     String::from_iter(characters).replace(char::REPLACEMENT_CHARACTER, FRAGMENT)

@@ -1,6 +1,7 @@
 //! Generation with a cache equals whole passes.
 
-use dissensus_model::{Config, Family, Model, Placement, Sampling, Site};
+use dissensus_model::tch::{Tensor, kind::FLOAT_CPU};
+use dissensus_model::{Config, Edit, Family, Model, Part, Placement, Point, Sampling, Site, Trainable};
 use dissensus_tensor::to_vec;
 
 const PROMPTS: [&[u32]; 3] = [&[3, 1, 4, 1, 5, 9, 2, 6, 5, 3], &[7], &[3, 1, 4]];
@@ -13,9 +14,7 @@ fn next_logits(model: &Model, ids: &[u32]) -> dissensus_model::tch::Tensor {
 fn greedy_tokens_are_those_of_whole_passes_past_the_window() {
     for family in Family::ALL {
         let model = Model::random(Config::tiny(family), 2, Placement::CPU);
-        let generated = model
-            .generate(&PROMPTS, Sampling { max_tokens: 14, temperature: 0.0, seed: 0 }, |_| false)
-            .unwrap();
+        let generated = model.generate(&PROMPTS, Sampling::greedy(14), |_| false).unwrap();
         for (prompt, generated) in PROMPTS.into_iter().zip(generated) {
             let mut ids = prompt.to_vec();
             (0..14)
@@ -28,7 +27,7 @@ fn greedy_tokens_are_those_of_whole_passes_past_the_window() {
 #[test]
 fn a_prompt_s_draws_depend_on_neither_its_batch_nor_when_others_stop() {
     let model = Model::random(Config::tiny(Family::Gemma3), 2, Placement::CPU);
-    let sampling = Sampling { max_tokens: 30, temperature: 1.0, seed: 5 };
+    let sampling = Sampling::drawn(30, 5);
     let whole = model.generate(&PROMPTS, sampling, |_| false).unwrap();
     assert_eq!(model.generate(&PROMPTS[..1], sampling, |_| false).unwrap()[0], whole[0]);
     assert_ne!(model.generate(&PROMPTS, Sampling { seed: 6, ..sampling }, |_| false).unwrap(), whole);
@@ -43,11 +42,141 @@ fn a_prompt_s_draws_depend_on_neither_its_batch_nor_when_others_stop() {
 fn samples_follow_the_model_s_distribution() {
     let model = Model::random(Config::tiny(Family::Qwen3), 2, Placement::CPU);
     let drawn = model
-        .generate(&[[7]; 4_000], Sampling { max_tokens: 1, temperature: 0.5, seed: 0 }, |_| false)
+        .generate(&[[7]; 4_000], Sampling { temperature: 0.5, ..Sampling::drawn(1, 0) }, |_| false)
         .unwrap()
         .concat();
     for (id, p) in (0..).zip(to_vec(&(next_logits(&model, &[7]) / 0.5).softmax(0, None)).unwrap()) {
         let share = drawn.iter().filter(|&&token| token == id).count() as f32 / 4_000.0;
         assert!((share - p).abs() < 4.5 * (p / 4_000.0).sqrt() + 1e-3, "token {id}: {share} against {p}");
+    }
+}
+
+#[test]
+fn top_k_and_top_p_keep_just_the_tokens_that_they_should() {
+    let model = Model::random(Config::tiny(Family::Qwen3), 2, Placement::CPU);
+    let (shares, tokens) = next_logits(&model, &[7]).softmax(0, None).topk(6, 0, true, true);
+    let (shares, tokens) = (to_vec(&shares).unwrap(), Vec::<i64>::try_from(tokens).unwrap());
+    // Just over what the first two hold among the six, so that the third is needed and the fourth is not.
+    let top_p = f64::from((shares[0] + shares[1]) / shares.iter().sum::<f32>()) + 1e-3;
+    for (top_p, kept) in [(1.0, 6), (top_p, 3), (1e-9, 1)] {
+        let drawn = model
+            .generate(&[[7]; 2_000], Sampling { top_k: 6, top_p, ..Sampling::drawn(1, 0) }, |_| false)
+            .unwrap()
+            .concat();
+        for (&token, share) in tokens.iter().zip(&shares).take(kept) {
+            let found = drawn.iter().filter(|&&id| i64::from(id) == token).count() as f32 / 2_000.0;
+            assert!((found - share / shares[..kept].iter().sum::<f32>()).abs() < 0.04);
+        }
+        assert!(drawn.iter().all(|&id| tokens[..kept].contains(&id.into())));
+    }
+    assert!(model.generate(&[[7]], Sampling { top_p: 0.0, ..Sampling::greedy(1) }, |_| false).is_err());
+}
+
+#[test]
+fn cached_states_are_those_of_a_whole_pass_with_the_same_edits() {
+    for (family, is_deep) in Family::ALL.into_iter().zip([true, false].into_iter().cycle()) {
+        let model = Model::random(Config::tiny(family), 2, Placement::CPU);
+        let last =
+            if is_deep { Site::Logits } else { Site::Block(model.config().blocks() - 1, Point::ResidPre) };
+        let (site, push) = (
+            Site::Block(0, Point::ResidPost),
+            Tensor::arange(model.config().width() as i64, FLOAT_CPU).sin(),
+        );
+        let edits = |prompt| {
+            [
+                (site, Edit::add(&push).at([0, 12]).in_prompt(prompt)),
+                (Site::Block(1, Point::MlpOut), Edit::project_out(&push)),
+            ]
+        };
+        let mut generation = model
+            .generation(&PROMPTS, Sampling::drawn(14, 1))
+            .unwrap()
+            .read([Site::Embed, site, last])
+            .unwrap();
+        for (site, edit) in edits(2) {
+            generation = generation.edit(site, edit).unwrap();
+        }
+        let (mut ids, mut states) = (PROMPTS[2].to_vec(), Vec::new());
+        while let Some(steps) = generation.step().unwrap() {
+            for step in steps.into_iter().filter(|step| step.prompt == 2) {
+                assert_eq!(step.consumed.end, ids.len());
+                ids.extend(step.next);
+                states.push(step.states);
+            }
+        }
+        let run = edits(0).into_iter().fold(model.run(&[&ids]), |run, (site, edit)| run.edit(site, edit));
+        let whole = run.read([Site::Embed, site, last]).forward().unwrap();
+        for site in [Site::Embed, site, last] {
+            let cached = Tensor::cat(&states.iter().map(|step| &step[&site]).collect::<Vec<_>>(), 0);
+            assert!(
+                ids.len() == 17 && crate::error(&cached, whole.get(site, 0).unwrap()) < 1e-4,
+                "{family:?} {site}"
+            );
+        }
+        assert!(
+            model
+                .generation(&PROMPTS, Sampling::greedy(2))
+                .unwrap()
+                .edit(site, Edit::add(&push).at([3]))
+                .is_err()
+        );
+    }
+}
+
+#[test]
+fn a_stream_never_splits_a_character_and_tells_thinking_from_the_answer() {
+    for name in ["qwen3", "gemma3"] {
+        let model = crate::open(&crate::fixture("chat").join(name)).unwrap();
+        let (tokenizer, reply) = (model.tokenizer().unwrap(), "<think>司马 光😀</think> the 苗");
+        let (mut stream, _) = tokenizer.stream(&tokenizer.encode("a").unwrap().ids).unwrap();
+        let ids = tokenizer.encode_continuation(reply).unwrap();
+        let pieces: Vec<(Part, String)> = ids.iter().map(|&id| stream.push(id).unwrap()).collect();
+        let of = |wanted: &[Part]| {
+            pieces
+                .iter()
+                .filter(|(part, _)| wanted.contains(part))
+                .map(|(_, text)| text.as_str())
+                .collect::<String>()
+        };
+        assert_eq!(of(&[Part::Marker, Part::Thinking, Part::Answer]), reply);
+        assert!(pieces.iter().any(|(_, text)| text.is_empty()));
+        if name == "qwen3" {
+            assert_eq!([of(&[Part::Thinking]), of(&[Part::Answer])], ["司马 光😀", " the 苗"]);
+            // Some templates open the thinking themselves.
+            assert_eq!(tokenizer.stream(&ids[..1]).unwrap().0.push(ids[1]).unwrap().0, Part::Thinking);
+        }
+        assert_eq!([stream.push(ids[ids.len() - 3]).unwrap().1, stream.finish().unwrap()], ["", "◌"]);
+    }
+}
+
+#[test]
+fn a_trainable_copy_learns_and_its_saved_folder_computes_the_same() {
+    for name in ["gpt2", "gemma3", "qwen2_sliding", "llama3"] {
+        let model = crate::open(&crate::fixture("models").join(name)).unwrap();
+        let (mut copy, folder) = (Trainable::copy_of(&model, None).unwrap(), tempfile::tempdir().unwrap());
+        let mut logits = || {
+            copy.states(&[PROMPTS[0]], |_, x| Ok(x))
+                .and_then(|states| copy.logits(&states))
+                .map(|logits| (logits, copy.weights()))
+                .unwrap()
+        };
+        let (before, weights) = logits();
+        assert!(crate::error(&before.get(-1), &next_logits(&model, PROMPTS[0])) < 1e-5);
+        before.log_softmax(-1, None).select(1, 5).mean(None).backward();
+        weights.iter().for_each(|weight| drop(weight.detach().g_add_(&(weight.grad() * 0.01))));
+        let after = logits().0;
+        assert!(
+            (after.log_softmax(-1, None) - before.log_softmax(-1, None))
+                .select(1, 5)
+                .mean(None)
+                .double_value(&[])
+                > 0.0
+        );
+        copy.save(folder.path()).unwrap();
+        assert!(
+            crate::error(&after.get(-1), &next_logits(&crate::open(folder.path()).unwrap(), PROMPTS[0]))
+                < 1e-5,
+            "{name}"
+        );
     }
 }

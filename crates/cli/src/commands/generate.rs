@@ -1,0 +1,113 @@
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use dissensus::corpus::Encoding;
+use dissensus::model::{ChatOptions, End, Part, Sampling};
+use dissensus::{PromptFile, Reply, Said, prompt_for, replies, tokens_for_word};
+use serde_json::json;
+
+use super::Outcome;
+use crate::options::{ComputeOptions, DownloadOptions};
+use crate::printable;
+use crate::progress::Stages;
+use crate::sampling::SamplingOptions;
+
+const BATCH: usize = 16;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A Hub id or a folder
+    #[arg(long)]
+    model: String,
+    /// One message, through the chat template if there is one. The reply is streamed, with any thinking on standard error
+    #[arg(long, value_name = "TEXT", required_unless_present = "prompts", conflicts_with = "prompts")]
+    prompt: Option<String>,
+    /// JSON Lines, each line {"text": …}, {"messages": […]} or {"ids": […]}
+    #[arg(long, value_name = "P.jsonl")]
+    prompts: Option<PathBuf>,
+    /// The prompts' encoding
+    #[arg(long, default_value = "utf-8")]
+    encoding: Encoding,
+    /// Ask a model that can think aloud not to
+    #[arg(long, conflicts_with = "prompts")]
+    no_thinking: bool,
+    /// Also end before this token, given as its text or as id:N. It can be repeated
+    #[arg(long, value_name = "TOKEN")]
+    stop: Vec<String>,
+    #[command(flatten)]
+    sampling: SamplingOptions,
+    #[command(flatten)]
+    download: DownloadOptions,
+    #[command(flatten)]
+    compute: ComputeOptions,
+}
+
+pub(crate) fn run(args: Args, wants_json: bool) -> Result<Outcome> {
+    let model = args.compute.open(&args.model, &args.download)?;
+    let (sampling, options) =
+        (args.sampling.for_model(&model)?, ChatOptions { thinking: args.no_thinking.then_some(false) });
+    let stops: Vec<u32> =
+        args.stop.iter().map(|word| tokens_for_word(&model, word)).collect::<Result<Vec<_>, _>>()?.concat();
+    let file = args.prompts.as_ref().map(|file| PromptFile::read(file, args.encoding, &model)).transpose()?;
+    let prompts = match &file {
+        Some(file) => file.ids().to_vec(),
+        None => vec![prompt_for(&model, args.prompt.as_deref().unwrap_or_default(), options)?],
+    };
+    let checked =
+        prompts.iter().enumerate().try_for_each(|(prompt, ids)| model.config().check_prompt(prompt, ids));
+    checked.map_err(|error| file.iter().fold(error.into(), |error, file| file.locate(error)))?;
+
+    let (is_streamed, mut stages, mut all) = (file.is_none() && !wants_json, Stages::default(), Vec::new());
+    for batch in prompts.chunks(BATCH) {
+        if !is_streamed {
+            stages.set("Generating", all.len(), prompts.len());
+        }
+        let hear = |said: &Said| if is_streamed { stream(said) } else { ControlFlow::Continue(()) };
+        // Only a closed pipe stops it.
+        all.extend(
+            replies(
+                &model,
+                batch,
+                Sampling { first_stream: all.len() as u64, ..sampling },
+                &stops,
+                &[],
+                hear,
+            )?
+            .unwrap_or_default(),
+        );
+    }
+    let cut = all.iter().filter(|reply| reply.end == End::Length).count();
+    if cut > 0 {
+        eprintln!("{}Replies cut off at the limit of tokens: {cut}", if is_streamed { "\n" } else { "" });
+    }
+    let line = |reply: &Reply| match model.tokenizer() {
+        Ok(_) => reply.text(&[Part::Answer]).trim().to_owned(),
+        Err(_) => format!("{:?}", reply.tokens.iter().map(|said| said.id).collect::<Vec<_>>()),
+    };
+    let record = |reply: &Reply| {
+        json!({
+            "ids": reply.tokens.iter().map(|said| said.id).collect::<Vec<_>>(),
+            "text": reply.text(&[Part::Marker, Part::Thinking, Part::Answer]),
+            "thinking": reply.text(&[Part::Thinking]).trim(),
+            "answer": reply.text(&[Part::Answer]).trim(),
+            "end": reply.end,
+        })
+    };
+    let lines =
+        if is_streamed { Vec::new() } else { vec![all.iter().map(line).collect::<Vec<_>>().join("\n\n")] };
+    Ok(Outcome::new(
+        lines,
+        json!({"sampling": sampling, "generations": all.iter().map(record).collect::<Vec<_>>()}),
+    ))
+}
+
+fn stream(said: &Said) -> ControlFlow<()> {
+    let mut to: Box<dyn Write> =
+        if said.part == Part::Answer { Box::new(io::stdout()) } else { Box::new(io::stderr()) };
+    match to.write_all(printable(&said.text).as_bytes()).and_then(|()| to.flush()) {
+        Ok(()) => ControlFlow::Continue(()),
+        Err(_) => ControlFlow::Break(()),
+    }
+}

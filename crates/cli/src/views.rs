@@ -1,0 +1,118 @@
+//! Options that name a pair, and the views of `think` and `serve`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use dissensus::lens::Lens;
+use dissensus::model::{ChatOptions, HubOptions, Placement, Sampling};
+use dissensus::nla::{Injection, Pair, PairOptions};
+use dissensus::{Thinker, Views};
+
+use crate::inputs::DictionaryChoice;
+use crate::options::{ComputeOptions, DownloadOptions, named};
+use crate::sampling::SamplingOptions;
+
+#[derive(clap::Args)]
+pub(crate) struct PairChoice {
+    /// The reconstructor, if it is neither in the pair's ar/ nor named with -ar for -av
+    #[arg(long, value_name = "DIR", requires = "pair")]
+    reconstructor: Option<String>,
+    /// How a vector enters the verbalizer: replace, or add as in nanoNLA and EasyNLA
+    #[arg(long, default_value = "replace", value_parser = named::<Injection>)]
+    injection: Injection,
+}
+
+impl PairChoice {
+    pub(crate) fn open(
+        &self,
+        name: &str,
+        layer: Option<usize>,
+        hub: HubOptions,
+        placement: Placement,
+    ) -> Result<Pair> {
+        let options =
+            PairOptions { reconstructor: self.reconstructor.clone(), layer, injection: self.injection, hub };
+        let pair = Pair::open(name, &options, placement)?;
+        if pair.is_toy() {
+            eprintln!("{name} is a toy, and says nothing of real models");
+        }
+        Ok(pair)
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ViewOptions {
+    /// A Hub id or a folder
+    #[arg(long)]
+    model: Option<String>,
+    /// A natural language autoencoder for it: a Hub id or a folder
+    #[arg(long, value_name = "DIR")]
+    pair: Option<String>,
+    #[command(flatten)]
+    pair_choice: PairChoice,
+    /// The block to capture [default: the pair's, the dictionary's, or the one two thirds deep]
+    #[arg(long, value_name = "N")]
+    block: Option<usize>,
+    /// A Jacobian lens: a path or hf://owner/repo/path [default: the logit lens]
+    #[arg(long)]
+    lens: Option<String>,
+    /// A dictionary
+    #[arg(long, value_name = "DICT")]
+    dict: Option<String>,
+    #[command(flatten)]
+    choice: DictionaryChoice,
+    /// Ask a model that can think aloud not to
+    #[arg(long)]
+    no_thinking: bool,
+    #[command(flatten)]
+    sampling: SamplingOptions,
+    #[command(flatten)]
+    download: DownloadOptions,
+    #[command(flatten)]
+    compute: ComputeOptions,
+}
+
+/// A model with its views, how it generates, and the files that they are read from.
+pub(crate) struct Opened {
+    pub thinker: Thinker,
+    pub options: ChatOptions,
+    pub sampling: Sampling,
+    pub files: Vec<PathBuf>,
+}
+
+impl ViewOptions {
+    pub(crate) fn open(&self) -> Result<Opened> {
+        let model =
+            self.compute.open(self.model.as_ref().context("name a model with --model")?, &self.download)?;
+        // The revision is the model's.
+        let (hub, placement) = (|| HubOptions { revision: None, ..self.download.hub() }, model.placement());
+        let sampling = self.sampling.for_model(&model)?;
+        let pair = self
+            .pair
+            .as_ref()
+            .map(|name| self.pair_choice.open(name, self.block, hub(), placement))
+            .transpose()?;
+        let lens = self.lens.as_ref().map(|name| Lens::open(name, &hub())).transpose()?;
+        let dictionary =
+            self.dict.as_ref().map(|path| self.choice.open(path, hub(), placement.device)).transpose()?;
+        let mut files = [
+            model.files(),
+            pair.as_ref().map_or(&[], Pair::files),
+            dictionary.as_ref().map_or(&[], |own| own.files()),
+        ]
+        .concat();
+        files.extend(lens.as_ref().and_then(Lens::file).map(PathBuf::from));
+        let views = Views {
+            pair,
+            lens: self.lens.clone().zip(lens.map(|lens| Box::new(lens) as _)),
+            dictionary: dictionary.map(|dictionary| Box::new(dictionary) as _),
+            block: self.block,
+        };
+        Ok(Opened {
+            thinker: Thinker::new(model, views)?,
+            options: ChatOptions { thinking: self.no_thinking.then_some(false) },
+            sampling,
+            files,
+        })
+    }
+}

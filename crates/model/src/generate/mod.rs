@@ -1,0 +1,306 @@
+//! Continuing a batch of prompts, with a cache of keys and values, and reads and edits at every step.
+
+mod sampling;
+mod settings;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+pub use sampling::Sampling;
+pub(crate) use settings::Settings;
+use tch::Tensor;
+
+use crate::decoder::{Flow, Hooks, Narrowing, Packing, Stop};
+use crate::{Edit, Error, Model, Point, Site};
+
+/// A generation that is set up, and then taken a [`step`](Self::step) at a time. Drop it to stop.
+///
+/// ```
+/// use dissensus_model::{Config, Family, Model, Placement, Point, Sampling, Site};
+///
+/// let (model, site) = (Model::random(Config::tiny(Family::Llama), 0, Placement::CPU), Site::Block(1, Point::ResidPost));
+/// let (mut generation, mut states) = (model.generation(&[[5, 8, 13]], Sampling::greedy(4))?.read([site])?, 0);
+/// while let Some(steps) = generation.step()? {
+///     states += steps[0].states[&site].size()[0];
+/// }
+/// // One for each token of the prompt, and one for each that was added.
+/// assert_eq!(states, 3 + 4);
+/// # Ok::<(), dissensus_model::Error>(())
+/// ```
+pub struct Generation<'a> {
+    model: &'a Model,
+    sampling: Sampling,
+    stops: Box<dyn Fn(u32) -> bool + 'a>,
+    pass: Pass<'a>,
+}
+
+/// What one step did for one prompt.
+#[derive(Debug)]
+pub struct Step {
+    /// The prompt's index.
+    pub prompt: usize,
+    /// The positions whose tokens the model consumed: the whole prompt at first, and then one.
+    pub consumed: Range<usize>,
+    /// The sites that are read, `[consumed, width]`. A state belongs to the token just consumed, not to the next.
+    pub states: BTreeMap<Site, Tensor>,
+    /// The token that it added. The next step consumes it.
+    pub next: Option<u32>,
+    /// Why this was its last step, if it was.
+    pub end: Option<End>,
+}
+
+/// Why a prompt's generation ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum End {
+    /// The model chose a stop token, which is not added.
+    Stop,
+    /// It reached the most tokens asked for, or the model's context.
+    Length,
+}
+
+struct Sequence {
+    prompt: usize,
+    prompt_length: usize,
+    /// The length at which it ends.
+    limit: usize,
+    path: Vec<usize>,
+    /// The tokens not yet computed.
+    pending: Vec<u32>,
+    /// The positions of this step.
+    consumed: Range<usize>,
+    random: ChaCha8Rng,
+}
+
+/// What a step's forward pass works on.
+struct Pass<'a> {
+    active: Vec<Sequence>,
+    reads: BTreeSet<Site>,
+    edits: Vec<(Site, Edit<'a>)>,
+    /// For each active sequence.
+    states: Vec<BTreeMap<Site, Tensor>>,
+    /// Each block's keys and values, row after row as they were computed.
+    blocks: Vec<[Tensor; 2]>,
+    capacity: i64,
+    filled: i64,
+    /// Where the pass ends, and what it had there.
+    end: (Site, Tensor),
+}
+
+impl Model {
+    /// Sets up the continuation of all of `prompts` as one batch. Each ends at one of the model's
+    /// [stop tokens](Self::is_stop) unless told otherwise.
+    pub fn generation(
+        &self,
+        prompts: &[impl AsRef<[u32]>],
+        sampling: Sampling,
+    ) -> Result<Generation<'_>, Error> {
+        sampling.validate()?;
+        self.decoder.check_memory(Site::Logits)?;
+        let (config, mut active) = (self.config(), Vec::new());
+        for (prompt, ids) in prompts.iter().map(AsRef::as_ref).enumerate() {
+            config.check_prompt(prompt, ids)?;
+            let mut random = ChaCha8Rng::seed_from_u64(sampling.seed);
+            random.set_stream(sampling.first_stream + prompt as u64);
+            let limit = ids.len().saturating_add(sampling.max_tokens).min(config.context());
+            active.push(Sequence {
+                prompt,
+                prompt_length: ids.len(),
+                limit,
+                path: Vec::new(),
+                pending: ids.to_vec(),
+                consumed: 0..0,
+                random,
+            });
+        }
+        let pass = Pass {
+            capacity: active.iter().map(|sequence| sequence.limit as i64).sum(),
+            active,
+            reads: BTreeSet::new(),
+            edits: Vec::new(),
+            states: Vec::new(),
+            blocks: Vec::new(),
+            filled: 0,
+            end: (Site::Block(config.blocks() - 1, Point::ResidPost), Tensor::new()),
+        };
+        Ok(Generation { model: self, sampling, stops: Box::new(|id| self.is_stop(id)), pass })
+    }
+
+    /// The new tokens of each of `prompts`. One ends before the first token for which `stops` is true.
+    pub fn generate(
+        &self,
+        prompts: &[impl AsRef<[u32]>],
+        sampling: Sampling,
+        stops: impl Fn(u32) -> bool,
+    ) -> Result<Vec<Vec<u32>>, Error> {
+        Ok(self
+            .generation(prompts, sampling)?
+            .stop_at(stops)
+            .finish()?
+            .into_iter()
+            .map(|(ids, _)| ids)
+            .collect())
+    }
+}
+
+impl<'a> Generation<'a> {
+    /// Ends a prompt before the first token for which `stops` is true, in place of the model's own.
+    #[must_use]
+    pub fn stop_at(self, stops: impl Fn(u32) -> bool + 'a) -> Self {
+        Self { stops: Box::new(stops), ..self }
+    }
+
+    /// Gives these sites' activations at every step, after any edits there.
+    pub fn read(mut self, sites: impl IntoIterator<Item = Site>) -> Result<Self, Error> {
+        for site in sites {
+            self.touch(site)?;
+            self.pass.reads.insert(site);
+        }
+        Ok(self)
+    }
+
+    /// Changes a site at every step, or at the edit's positions. Those count from the prompt's start, on
+    /// through the new tokens; negative ones count back from the prompt's end.
+    pub fn edit(mut self, site: Site, edit: Edit<'a>) -> Result<Self, Error> {
+        self.touch(site)?;
+        edit.check(site, Site::Logits, self.pass.active.len())?;
+        for Sequence { prompt, prompt_length, limit, .. } in &self.pass.active {
+            edit.positions_in(*prompt, *prompt_length, *limit)?;
+        }
+        self.pass.edits.push((site, edit));
+        Ok(self)
+    }
+
+    fn touch(&mut self, site: Site) -> Result<(), Error> {
+        self.model.config().width_at(site)?;
+        self.pass.end.0 = self.pass.end.0.max(site);
+        Ok(())
+    }
+
+    /// Takes every step, and returns each prompt's new tokens and why they end.
+    pub fn finish(mut self) -> Result<Vec<(Vec<u32>, End)>, Error> {
+        let mut all =
+            vec![(Vec::new(), End::Length); self.pass.active.last().map_or(0, |last| last.prompt + 1)];
+        while let Some(steps) = self.step()? {
+            for Step { prompt, next, end, .. } in steps {
+                all[prompt].0.extend(next);
+                all[prompt].1 = end.unwrap_or(End::Length);
+            }
+        }
+        Ok(all)
+    }
+
+    /// One pass of the model for every prompt that has not ended. `None` once all have.
+    pub fn step(&mut self) -> Result<Option<Vec<Step>>, Error> {
+        if self.pass.active.is_empty() {
+            return Ok(None);
+        }
+        let _no_gradients = tch::no_grad_guard();
+        let logits = self.forward()?;
+        let Self { pass, sampling, stops, .. } = self;
+        let mut draws: Vec<_> =
+            pass.active.iter_mut().map(|sequence| (sequence.prompt, &mut sequence.random)).collect();
+        let mut steps = Vec::new();
+        for ((token, sequence), states) in
+            sampling.choose(&logits, &mut draws)?.into_iter().zip(&mut pass.active).zip(pass.states.drain(..))
+        {
+            let room = sequence.limit - sequence.path.len();
+            let (next, end) = match room {
+                0 => (None, Some(End::Length)),
+                _ if stops(token) => (None, Some(End::Stop)),
+                // The last token is consumed only for the sake of its states.
+                1 if pass.reads.is_empty() => (Some(token), Some(End::Length)),
+                _ => (Some(token), None),
+            };
+            sequence.pending.extend(next.filter(|_| end.is_none()));
+            steps.push(Step {
+                prompt: sequence.prompt,
+                consumed: sequence.consumed.clone(),
+                states,
+                next,
+                end,
+            });
+        }
+        pass.active.retain(|sequence| !sequence.pending.is_empty());
+        Ok(Some(steps))
+    }
+
+    /// Gives the pending tokens their rows, computes them, and returns each sequence's last logits.
+    fn forward(&mut self) -> Result<Tensor, Error> {
+        let (first_row, pass) = (self.pass.filled as usize, &mut self.pass);
+        let (mut packing, mut rows) =
+            (Packing { first_row, ids: Vec::new(), positions: Vec::new(), paths: Vec::new() }, Vec::new());
+        for Sequence { path, pending, consumed, .. } in &mut pass.active {
+            *consumed = path.len()..path.len() + pending.len();
+            for id in pending.drain(..) {
+                packing.positions.push(path.len());
+                path.push(first_row + packing.ids.len());
+                packing.ids.push(id);
+            }
+            rows.push(packing.ids.len() - 1);
+            packing.paths.push(path.clone());
+        }
+        pass.states = pass.active.iter().map(|_| BTreeMap::new()).collect();
+        let block = self.model.config().blocks() - 1;
+        let mut touched = pass.reads.iter().chain(pass.edits.iter().map(|(site, _)| site));
+        let needs_every_row = touched.any(|&site| site > Site::Block(block, Point::ResidPre));
+        let narrowing = Narrowing { block, rows };
+        self.model.decoder.forward(&packing, Some(&narrowing).filter(|_| !needs_every_row), pass)?;
+        pass.filled += packing.ids.len() as i64;
+
+        let (site, mut last) = (pass.end.0, std::mem::take(&mut pass.end.1));
+        if needs_every_row {
+            last = last.f_index_select(0, &crate::decoder::indices(narrowing.rows, last.device())?)?;
+        }
+        if site == Site::Logits { Ok(last) } else { self.model.logits_of(&last) }
+    }
+}
+
+impl Hooks for Pass<'_> {
+    fn at(&mut self, site: Site, mut x: Tensor) -> Flow<Tensor> {
+        let (is_read, is_edited) =
+            (self.reads.contains(&site), self.edits.iter().any(|(edited, _)| *edited == site));
+        if is_read || is_edited {
+            let lengths: Vec<i64> =
+                self.active.iter().map(|sequence| sequence.consumed.len() as i64).collect();
+            let mut pieces = x.f_split_with_sizes(lengths, 0)?;
+            for ((piece, sequence), states) in pieces.iter_mut().zip(&self.active).zip(&mut self.states) {
+                for (_, edit) in self.edits.iter_mut().filter(|(edited, _)| *edited == site) {
+                    let wanted =
+                        edit.positions_in(sequence.prompt, sequence.prompt_length, sequence.limit)?;
+                    *piece = edit.apply_from(
+                        site,
+                        sequence.prompt,
+                        piece.shallow_clone(),
+                        sequence.consumed.start,
+                        wanted,
+                    )?;
+                }
+                states.extend(is_read.then(|| (site, piece.shallow_clone())));
+            }
+            if is_edited {
+                x = Tensor::f_cat(&pieces, 0)?;
+            }
+        }
+        if site == self.end.0 {
+            self.end.1 = x;
+            return Err(Stop::Done);
+        }
+        Ok(x)
+    }
+
+    fn with_earlier(&mut self, block: usize, new: [Tensor; 2]) -> Flow<[Tensor; 2]> {
+        let (rows, heads, head_width) = new[0].size3()?;
+        if block == self.blocks.len() {
+            let empty =
+                || Tensor::f_empty([self.capacity, heads, head_width], (new[0].f_kind()?, new[0].device()));
+            self.blocks.push([empty()?, empty()?]);
+        }
+        for (kept, new) in self.blocks[block].iter().zip(&new) {
+            kept.f_narrow(0, self.filled, rows)?.f_copy_(new)?;
+        }
+        Ok(self.blocks[block].each_ref().map(Tensor::shallow_clone))
+    }
+}

@@ -1,0 +1,187 @@
+//! A copy of a model whose weights take gradients, and that can be saved.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use dissensus_store::write_atomically;
+use dissensus_tensor::{Layout, Placement, TensorWriter, to_vec};
+use serde_json::Value;
+use tch::{Kind, Tensor};
+
+use crate::checkpoint::{RandomWeights, Weights};
+use crate::decoder::{Decoder, Flow, Hooks, Packing, Stop};
+use crate::error::read_json;
+use crate::{Config, Dtype, Error, Family, Model, Point, Site};
+
+/// A model in training, in f32. It runs the same decoder as every other.
+pub struct Trainable {
+    decoder: Decoder,
+    weights: Shared,
+    /// `config.json`, and the tokenizer's files.
+    files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Default)]
+struct Shared(Arc<Mutex<BTreeMap<String, Tensor>>>);
+
+impl Shared {
+    fn all(&self) -> std::sync::MutexGuard<'_, BTreeMap<String, Tensor>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Weights for Shared {
+    fn get(&self, name: &str, _shape: &[i64]) -> Result<Tensor, Error> {
+        let missing =
+            || Error::MissingWeight { model: "the model in training".into(), name: name.to_owned() };
+        self.all().get(name).map(Tensor::shallow_clone).ok_or_else(missing)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.all().contains_key(name)
+    }
+}
+
+/// Keeps a trainable copy of each weight that is asked for.
+struct Copier<'a>(&'a dyn Weights, Shared, &'a dyn Fn(Tensor) -> Result<Tensor, tch::TchError>);
+
+impl Weights for Copier<'_> {
+    fn get(&self, name: &str, shape: &[i64]) -> Result<Tensor, Error> {
+        let weight = self.2(self.0.get(name, shape)?.f_to_kind(Kind::Float)?)?.f_set_requires_grad(true)?;
+        self.1.all().insert(name.to_owned(), weight.shallow_clone());
+        Ok(weight)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.0.has(name)
+    }
+}
+
+impl Trainable {
+    /// A copy of a model. With `blocks`, of only its first so many, and without the final norm and the head.
+    pub fn copy_of(model: &Model, blocks: Option<usize>) -> Result<Self, Error> {
+        let mut config = model.config().clone();
+        if let Some(blocks) = blocks {
+            config.check_site(Site::Block(blocks.max(1) - 1, Point::ResidPost))?;
+            config.windows.truncate(blocks.max(1));
+        }
+        let files =
+            model.files().iter().filter(|file| file.extension().is_none_or(|kind| kind != "safetensors"));
+        let copier = Copier(model.decoder.weights(), Shared::default(), &Ok);
+        Self::new(config, copier, blocks.is_none(), model.placement(), files.cloned().collect())
+    }
+
+    /// Small random weights for the `config.json` in a folder, whose `tokenizer` files are kept too.
+    pub fn untrained(
+        folder: &Path,
+        tokenizer: &[&str],
+        seed: u64,
+        placement: Placement,
+    ) -> Result<Self, Error> {
+        let files: Vec<PathBuf> =
+            ["config.json"].iter().chain(tokenizer).map(|name| folder.join(name)).collect();
+        let config = Config::read(&files[0])?;
+        let random = RandomWeights::new(&config, seed, placement);
+        let shrink = |weight: Tensor| if weight.dim() == 2 { weight.f_mul_scalar(0.5) } else { Ok(weight) };
+        Self::new(config, Copier(&random, Shared::default(), &shrink), true, placement, files)
+    }
+
+    fn new(
+        config: Config,
+        copier: Copier<'_>,
+        with_head: bool,
+        placement: Placement,
+        files: Vec<PathBuf>,
+    ) -> Result<Self, Error> {
+        let placement = Placement { dtype: Dtype::F32, ..placement };
+        // The weights, their gradients and the optimiser's two sums.
+        let site = if with_head { Site::Logits } else { Site::Block(config.blocks() - 1, Point::ResidPost) };
+        Decoder::check_room(site, 4 * config.weight_bytes(site, placement), placement)?;
+        Decoder::ask_for_all(&config, &copier, with_head)?;
+        Ok(Self {
+            decoder: Decoder::new(config, Box::new(copier.1.clone()), placement),
+            weights: copier.1,
+            files,
+        })
+    }
+
+    /// The weights, for an optimiser to change in place.
+    pub fn weights(&self) -> Vec<Tensor> {
+        self.weights.all().values().map(Tensor::shallow_clone).collect()
+    }
+
+    /// The last block's output for all the prompts' tokens, end to end. `change` is given each site's
+    /// activations in that layout, and returns what the pass goes on with.
+    pub fn states(
+        &mut self,
+        prompts: &[&[u32]],
+        change: impl FnMut(Site, Tensor) -> Result<Tensor, tch::TchError>,
+    ) -> Result<Tensor, Error> {
+        prompts
+            .iter()
+            .enumerate()
+            .try_for_each(|(prompt, ids)| self.decoder.config.check_prompt(prompt, ids))?;
+        // Some families derive tensors from their weights on loading, and those have moved since.
+        self.decoder.unload();
+        let mut hooks = Changer {
+            change,
+            end: Site::Block(self.decoder.config.blocks() - 1, Point::ResidPost),
+            output: Tensor::new(),
+        };
+        self.decoder.forward(&Packing::separate(prompts), None, &mut hooks)?;
+        Ok(hooks.output)
+    }
+
+    /// The logits of some rows of [`states`](Self::states).
+    pub fn logits(&self, states: &Tensor) -> Result<Tensor, Error> {
+        self.decoder.logits(states)
+    }
+
+    /// Writes a folder that [`Model::open`] and Transformers open, or without a head, [`Model::open_blocks`].
+    pub fn save(&self, folder: &Path) -> Result<(), Error> {
+        let (config, weights) = (&self.decoder.config, self.weights.all());
+        let prefix = if config.family == Family::Gpt2 { "transformer." } else { "model." };
+        let stored = |name: &str| {
+            if name.starts_with("lm_head") { name.to_owned() } else { format!("{prefix}{name}") }
+        };
+        let layouts = weights.iter().map(|(name, weight)| Layout::like(stored(name), weight)).collect();
+        let mut writer = TensorWriter::create(
+            &folder.join("model.safetensors"),
+            layouts,
+            &[("format", "pt".to_owned())].into(),
+        )?;
+        weights.iter().try_for_each(|(name, weight)| writer.write(&stored(name), 0, &to_vec(weight)?))?;
+        writer.finish()?;
+
+        for file in &self.files[1..] {
+            let bytes = std::fs::read(file).map_err(dissensus_store::Error::io("read", file))?;
+            write_atomically(&folder.join(file.file_name().unwrap_or_default()), &bytes)?;
+        }
+        let mut json: Value = read_json(&self.files[0])?;
+        if json["model_type"] == "gemma3" {
+            json = json["text_config"].take();
+            json["model_type"] = "gemma3_text".into();
+        }
+        json[if config.family == Family::Gpt2 { "n_layer" } else { "num_hidden_layers" }] =
+            config.blocks().into();
+        (json["torch_dtype"], json["dtype"]) = ("float32".into(), "float32".into());
+        if let Some(Value::Array(kinds)) = json.get_mut("layer_types") {
+            kinds.truncate(config.blocks());
+        }
+        Ok(write_atomically(&folder.join("config.json"), format!("{json:#}\n").as_bytes())?)
+    }
+}
+
+struct Changer<F> {
+    change: F,
+    end: Site,
+    output: Tensor,
+}
+
+impl<F: FnMut(Site, Tensor) -> Result<Tensor, tch::TchError>> Hooks for Changer<F> {
+    fn at(&mut self, site: Site, x: Tensor) -> Flow<Tensor> {
+        self.output = (self.change)(site, x)?;
+        if site == self.end { Err(Stop::Done) } else { Ok(self.output.shallow_clone()) }
+    }
+}
