@@ -92,7 +92,7 @@ fn published(sizes: &[(usize, usize)]) -> Result<()> {
 }
 
 pub(crate) fn scaling() -> Result<()> {
-    published(&[(64, 2_000_000), (128, 2_000_000), (256, 1_000_000)])
+    published(&[(64, 2_000_000), (128, 2_000_000), (128, 5_000_000), (256, 1_000_000)])
 }
 
 pub(crate) fn largest() -> Result<()> {

@@ -1,7 +1,7 @@
 //! A local model as a judge, or as a translator.
 
 use dissensus_judge::{ChatCard, ChatModel, Error, Failure, Reply, Request, Sink};
-use dissensus_model::{Model, Sampling, Tokenizer};
+use dissensus_model::{End, Model, Sampling, Tokenizer};
 use dissensus_store::public_name;
 use dissensus_study::{Input, StateSource};
 
@@ -54,12 +54,11 @@ impl<'a> LocalChat<'a> {
         let prompts = requests.iter().map(|(_, request)| self.encode(&request.prompt));
         let prompts: Vec<Vec<u32>> = prompts.collect::<Result<_, _>>().map_err(failed)?;
         let sampling = Sampling::greedy(max_tokens);
-        let replies =
-            self.model.generate(&prompts, sampling, |id| self.tokenizer.is_special(id)).map_err(failed)?;
-        for ((&(index, request), prompt), new) in requests.iter().zip(&prompts).zip(replies) {
+        let generation = self.model.generation(&prompts, sampling).map_err(failed)?;
+        let replies = generation.stop_at(|id| self.tokenizer.is_special(id)).finish().map_err(failed)?;
+        for (&(index, request), (new, end)) in requests.iter().zip(replies) {
             // By its own limit, so that a reply does not depend on the rest of the batch.
-            let ended =
-                new.len() < request.max_tokens && prompt.len() + new.len() <= self.model.config().context();
+            let ended = end == End::Stop && new.len() < request.max_tokens;
             let reply =
                 if ended { Reply::Text(self.tokenizer.decode(&new).map_err(failed)?) } else { Reply::CutOff };
             sink(index, Ok(reply))?;

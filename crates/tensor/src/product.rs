@@ -9,6 +9,8 @@ use crate::Error;
 /// Below this, repacking the weights for oneDNN costs more than it saves.
 const FEWEST_ROWS_FOR_ONEDNN: i64 = 64;
 const FEWEST_VALUES_FOR_ONEDNN: usize = 20_480;
+/// Below this, waking the other threads costs more than it saves.
+const FEWEST_WEIGHTS_TO_SHARE: usize = 1 << 16;
 
 /// libtorch gives f32 products to MKL, which has no tuned kernels for AMD's processors; oneDNN has.
 static ONEDNN_IS_FASTER: LazyLock<bool> = LazyLock::new(|| is_amd() && tch::utils::has_mkldnn());
@@ -23,9 +25,25 @@ pub fn linear(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tens
         && x.f_kind()? == Kind::Float
     {
         as_convolution(x, weight, bias)
+    } else if rows == 1
+        && weight.numel() >= FEWEST_WEIGHTS_TO_SHARE
+        && x.device() == Device::Cpu
+        && x.f_kind()? == Kind::Float
+        && weight.is_contiguous()
+    {
+        in_shares(x, weight, bias, tch::get_num_threads().into())
     } else {
         Ok(x.f_linear(weight, bias)?)
     }
+}
+
+/// One row's product waits on memory, and MKL gives it to one thread. As a batch of products, each thread reads a share.
+fn in_shares(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>, threads: i64) -> Result<Tensor, Error> {
+    let (outputs, inputs) = weight.size2()?;
+    let shares = (1..=threads).rev().find(|shares| outputs % shares == 0).unwrap_or(1);
+    let column = x.f_tr()?.f_expand([shares, -1, -1], false)?;
+    let product = weight.f_view([shares, -1, inputs])?.f_bmm(&column)?.f_view([1, outputs])?;
+    Ok(if let Some(bias) = bias { product.f_add(bias)? } else { product })
 }
 
 /// A 1×1 convolution over channels-last data is the same product, and reaches oneDNN without a copy.
@@ -54,7 +72,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_convolution_is_the_product_in_value_and_gradient() {
+    fn each_route_is_the_product_in_value_and_the_convolution_in_gradient() {
         let waves = |rows: i64, columns: i64| {
             Tensor::arange(rows * columns, tch::kind::FLOAT_CPU).sin().view([rows, columns])
         };
@@ -62,6 +80,16 @@ mod tests {
         let (ours, plain) =
             (as_convolution(&x, &weight, Some(&bias)).unwrap(), x.matmul(&weight.tr()) + &bias);
         assert!(ours.allclose(&plain, 1e-4, 1e-4, false));
+        for threads in 1..5 {
+            let shared = in_shares(
+                &x.narrow(0, 0, 1),
+                &weight.narrow(0, 0, 52),
+                Some(&bias.narrow(0, 0, 52)),
+                threads,
+            )
+            .unwrap();
+            assert!(shared.allclose(&plain.narrow(0, 0, 1).narrow(1, 0, 52), 1e-4, 1e-4, false));
+        }
         let gradient = |y: &Tensor| {
             Tensor::run_backward(&[(y * waves(301, 53)).sum(None)], &[&x], false, false).remove(0)
         };

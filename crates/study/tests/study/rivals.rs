@@ -129,6 +129,8 @@ fn a_feature_is_matched_by_its_values_and_the_table_of_claims_says_where_it_held
         "Lens",
         "Translation",
         "Question reversed",
+        "Other seeds",
+        "Swap",
         "Renumbered",
         "Blind",
     ];
@@ -136,11 +138,11 @@ fn a_feature_is_matched_by_its_values_and_the_table_of_claims_says_where_it_held
     let (passed, not_run): (Option<Verdict>, _) = (Some(Passed), Some(CouldNotRun));
     assert_eq!(
         table.claims[0].outcomes,
-        [passed, passed, not_run, passed, passed, not_run, None, None, passed, passed]
+        [passed, passed, not_run, passed, passed, not_run, None, None, None, None, passed, passed]
     );
     assert_eq!(
-        table.claims[1].outcomes[..9],
-        [passed, passed, not_run, passed, passed, None, not_run, not_run, passed]
+        table.claims[1].outcomes[..11],
+        [passed, passed, not_run, passed, passed, None, not_run, not_run, not_run, not_run, passed]
     );
 
     let fewer = crate::run_afresh(&crate::study(passages(8), settings()), &Planted::new(&passages(8)));

@@ -30,7 +30,8 @@ pub(super) fn serve(mut opened: Opened, jobs: Receiver<Job>) {
     let mut runs = VecDeque::new();
     for job in jobs.into_iter().filter(|job| !job.reply.is_closed()) {
         if let Err(error) = job.run(&mut opened, &mut runs) {
-            job.say(json!({"error": format!("{error:#}")})).continue_value();
+            // It may have left meanwhile.
+            let _ = job.say(json!({"error": format!("{error:#}")}));
         }
     }
 }
