@@ -1,4 +1,4 @@
-"""Fits a planted series with a VAR and then ICA (`FILE LAGS LENGTH ica`), or its true latents with lingam (`... lingam`).
+"""Fits a planted series by a VAR and ICA (`FILE LAGS LENGTH ica`), or its true latents by lingam (`... lingam`).
 
 The file holds `x` and the true latents `z`, as documents of LENGTH rows. The matrices found are printed for scoring.
 """

@@ -1,4 +1,4 @@
-"""Generates greedily with Transformers and its cache (`MODEL IDS TOKENS BLOCK`), keeping one block's output by a hook."""
+"""Generates greedily with Transformers (`MODEL IDS TOKENS BLOCK`), keeping one block's output by a hook."""
 
 import json
 import sys

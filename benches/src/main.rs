@@ -27,6 +27,9 @@ use dissensus::tensor::{Layout, TensorWriter};
 
 const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
+/// A group, a name, and the work.
+type Part<'a> = (&'a str, &'a str, &'a dyn Fn() -> Result<()>);
+
 /// Runs the scripts in `benches/peers`.
 struct Peers {
     python: PathBuf,
@@ -41,7 +44,7 @@ fn main() -> Result<()> {
     let (part, data) = (next()?, arguments.next());
     let data = data.as_deref();
     // A part is chosen by its own name or by its group's.
-    let parts: [(&str, &str, &dyn Fn() -> Result<()>); 15] = [
+    let parts: [Part<'_>; 15] = [
         // First, while this process has used no memory.
         ("all", "scale", &|| scale::run(&peers.folder)),
         ("all", "comparison", &|| comparison::run(&peers)),

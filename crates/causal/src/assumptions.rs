@@ -23,7 +23,7 @@ pub struct Assumptions {
     pub gaussian: Vec<usize>,
     /// The median of the noises' excess kurtosis: 0 for a Gaussian, and 3 for Laplace noise.
     pub kurtosis: f64,
-    /// The mean correlation between the sizes of two latents' noises. It is 0 if they are independent.
+    /// The root mean square correlation between the sizes of two noises, among up to 128. It is near 0 if they are independent.
     pub dependence: f64,
     /// Whether the unmixing of the noise settled.
     pub converged: bool,
@@ -32,7 +32,7 @@ pub struct Assumptions {
     pub ties: usize,
 }
 
-/// Above this mean correlation, and above chance, the noises are said to depend on one another.
+/// Above this correlation, and above chance, the noises are said to depend on one another.
 const MOST_DEPENDENCE: f64 = 0.02;
 
 impl Assumptions {
@@ -54,7 +54,7 @@ impl Assumptions {
             (
                 dependence > MOST_DEPENDENCE.max(4.0 / (self.windows as f64).sqrt()),
                 format!(
-                    "The noises are not independent: their sizes correlate by {dependence:.2} on average."
+                    "The noises are not independent: their sizes typically correlate by {dependence:.2}."
                 ),
             ),
             (

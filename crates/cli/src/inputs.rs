@@ -1,4 +1,4 @@
-//! Options that name a text or a dictionary, for several commands.
+//! Options that name a text, prompts or a dictionary, for several commands.
 
 use std::path::PathBuf;
 
@@ -8,6 +8,8 @@ use dissensus::dict::{Dictionary, OpenOptions};
 use dissensus::model::{HubOptions, Model};
 use dissensus::tch::Device;
 use dissensus::{PromptFile, Text};
+
+use crate::options::{ComputeOptions, DownloadOptions};
 
 #[derive(clap::Args)]
 pub(crate) struct DictionaryChoice {
@@ -63,5 +65,31 @@ impl TextOptions {
             "the text has no token to measure; first positions and special tokens are left out"
         );
         Ok(text)
+    }
+}
+
+/// A model and a file of prompts.
+#[derive(clap::Args)]
+pub(crate) struct OnPrompts {
+    /// A Hub id or a folder
+    #[arg(long)]
+    model: String,
+    /// JSON Lines, each line {"text": …}, {"messages": […]} or {"ids": […]}
+    #[arg(long, value_name = "P.jsonl")]
+    pub prompts: PathBuf,
+    /// The prompts' encoding
+    #[arg(long, default_value = "utf-8")]
+    encoding: Encoding,
+    #[command(flatten)]
+    pub download: DownloadOptions,
+    #[command(flatten)]
+    compute: ComputeOptions,
+}
+
+impl OnPrompts {
+    pub(crate) fn open(&self) -> Result<(Model, PromptFile)> {
+        let model = self.compute.open(&self.model, &self.download)?;
+        let prompts = PromptFile::read(&self.prompts, self.encoding, &model)?;
+        Ok((model, prompts))
     }
 }

@@ -148,3 +148,22 @@ fn scores_are_the_published_formula_over_elements() {
     let alone = Scores::of(&x.narrow(0, 0, 1), &found.narrow(0, 0, 1)).unwrap();
     assert_eq!((alone.swapped_cosine, alone.explained), (None, None));
 }
+
+#[test]
+fn a_pair_of_format_1_still_opens() {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures");
+    let target =
+        Model::open(fixtures.join("chat/qwen3").to_str().unwrap(), &Default::default(), Placement::CPU)
+            .unwrap();
+    let mut pair = open(&fixtures.join("formats/pair-1"), &PairOptions::default()).unwrap();
+    let site =
+        dissensus_model::Site::Block(pair.layer_in(&target).unwrap(), dissensus_model::Point::ResidPost);
+    let states =
+        target.run(&[target.tokenizer().unwrap().encode("3z").unwrap().ids]).read([site]).forward().unwrap();
+    let found = pair
+        .describe(&states.get(site, 0).unwrap().narrow(0, 1, 1), Sampling::greedy(60), |_, _, _| {})
+        .unwrap();
+    assert!(
+        found.descriptions[0].text.as_deref() == Some("z is last") && found.scores.unwrap().cosine > 0.99
+    );
+}

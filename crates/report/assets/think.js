@@ -15,7 +15,7 @@ function begin(trace) {
   const { temperature, seed } = trace.sampling;
   $("#facts").textContent = [trace.model, temperature ? `temperature ${temperature}, seed ${seed}` : "greedy", trace.software].join(" · ");
   $("#toy").hidden = !is_toy;
-  $("#verbalizer .source").textContent = pair ? `From ${is_toy ? "the toy " : ""}${pair}` : "";
+  $("#verbalizer .source").textContent = pair ? `From ${pair}${is_toy ? ", a toy" : ""}` : "";
   $("#lens .source").textContent = `What each block’s output leans toward saying, by ${lens ? `the Jacobian lens ${lens}` : "the logit lens, which is rough in early blocks"}`;
   $("#features .source").textContent = dictionary ? `The strongest of ${dictionary[0]}, at ${dictionary[1]}` : "";
   $("#transcript").replaceChildren();

@@ -10,6 +10,7 @@ use crate::Error;
 /// Jarque and Bera's statistic stays under this for Gaussian noise. The unmixing seeks out the least
 /// Gaussian direction, which adds a few for each latent that it can choose among.
 const GAUSSIAN: [f64; 2] = [14.0, 8.0];
+const LATENTS_FOR_DEPENDENCE: i64 = 128;
 const STEPS_OF_GROWTH: i64 = 600;
 
 pub(super) struct Measured {
@@ -40,7 +41,8 @@ pub(super) fn measure(
         leverage.f_matmul(&regression.past[0])?.f_mul(&leverage)?.f_sum_dim_intlist(1, false, None)?;
     let leverage = leverage.f_to_kind(Kind::Float)?;
 
-    let (mut robust, mut total_size) = (regression.coefficients.f_zeros_like()?, 0.0);
+    let (mut robust, some) = (regression.coefficients.f_zeros_like()?, count.min(LATENTS_FOR_DEPENDENCE));
+    let mut together = Tensor::f_zeros([some; 2], (Kind::Double, noise.device()))?;
     let mut powers = Tensor::f_zeros([3, count], (Kind::Double, noise.device()))?;
     let blocks = windows.blocks();
     let steps = blocks.len();
@@ -50,8 +52,8 @@ pub(super) fn measure(
         let (noise, past) = (noise_of(&block)?, block.f_slice(1, count, None, 1)?);
         let (squares, sizes) = (noise.f_square()?, noise.f_abs()?);
         robust = robust.f_add_(&cross(&squares, &linear(&past, &leverage, Some(&offset))?.f_square_()?)?)?;
-        total_size +=
-            sizes.f_sum_dim_intlist(1, false, None)?.f_square()?.f_sum(Kind::Double)?.f_double_value(&[])?;
+        let first = sizes.f_narrow(1, 0, some)?;
+        together = together.f_add_(&cross(&first, &first)?)?;
         let sums = [sizes, squares.f_mul(&noise)?, squares.f_square()?]
             .map(|each| each.f_sum_dim_intlist(0, false, None));
         powers = powers.f_add_(&Tensor::f_stack(&sums.into_iter().collect::<Result<Vec<_>, _>>()?, 0)?)?;
@@ -71,17 +73,22 @@ pub(super) fn measure(
     let gaussian = statistics.iter().enumerate().rfind(looks_gaussian).map_or(0, |(last, _)| last + 1);
     kurtoses.sort_by(f32::total_cmp);
 
-    // The variance of the sizes' sum, less each one's own, is the sum of their covariances.
-    let number = |tensor: Tensor| tensor.f_sum(None)?.f_double_value(&[]);
-    let own = number(sizes.f_square()?.f_neg()?.f_add_scalar(1.0)?)?;
-    let shared = total_size / rows - number(sizes)?.powi(2) - own;
+    let sizes = sizes.f_narrow(0, 0, some)?;
+    let covariance = together.f_div_scalar(rows)?.f_sub(&sizes.f_outer(&sizes)?)?;
+    let scales = covariance.f_diagonal(0, 0, 1)?.f_clamp_min(1e-12)?.f_rsqrt()?;
+    let squares = covariance
+        .f_mul(&scales.f_outer(&scales)?)?
+        .f_triu(1)?
+        .f_square()?
+        .f_sum(None)?
+        .f_double_value(&[])?;
     Ok(Measured {
         // The larger of the usual variance and the one that lets the noise's size vary with the past.
         variances: robust.f_div_scalar(rows)?.f_maximum(&plain)?.f_mul(&spreads)?.f_div_scalar(rows)?,
         skews,
         gaussian: statistics[..gaussian].iter().map(|statistic| statistic.1).collect(),
         kurtosis: kurtoses[kurtoses.len() / 2].into(),
-        dependence: if count > 1 { shared / own / (count - 1) as f64 } else { 0.0 },
+        dependence: (squares / (some * (some - 1) / 2).max(1) as f64).sqrt(),
     })
 }
 

@@ -1,23 +1,19 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use dissensus::corpus::Encoding;
 use dissensus::model::Site;
-use dissensus::{Pooling, PromptFile, capture_to_file};
+use dissensus::{Pooling, capture_to_file};
 use serde_json::json;
 
 use super::Outcome;
-use crate::options::{ComputeOptions, DownloadOptions, refuse_to_overwrite};
+use crate::inputs::OnPrompts;
+use crate::options::refuse_to_overwrite;
 use crate::progress::Meter;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A Hub id or a folder
-    #[arg(long)]
-    model: String,
-    /// JSON Lines, each line {"text": …}, {"messages": […]} or {"ids": […]}
-    #[arg(long, value_name = "P.jsonl")]
-    prompts: PathBuf,
+    #[command(flatten)]
+    input: OnPrompts,
     /// Such as blocks.3.hook_resid_post or logits; blocks.*.… stands for every block
     #[arg(long, required = true, num_args = 1.., value_delimiter = ',')]
     site: Vec<String>,
@@ -27,13 +23,6 @@ pub(crate) struct Args {
     /// The file to write
     #[arg(long, value_name = "F.safetensors")]
     out: PathBuf,
-    /// The prompts' encoding
-    #[arg(long, default_value = "utf-8")]
-    encoding: Encoding,
-    #[command(flatten)]
-    download: DownloadOptions,
-    #[command(flatten)]
-    compute: ComputeOptions,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -49,9 +38,8 @@ enum Pool {
 pub(crate) fn run(args: Args) -> Result<Outcome> {
     // A misspelt site should not cost a download.
     sites(&args.site, 1)?;
-    let model = args.compute.open(&args.model, &args.download)?;
-    refuse_to_overwrite(&args.out, model.files().iter().chain([&args.prompts]))?;
-    let prompts = PromptFile::read(&args.prompts, args.encoding, &model)?;
+    let (model, prompts) = args.input.open()?;
+    refuse_to_overwrite(&args.out, model.files().iter().chain([&args.input.prompts]))?;
     let sites = sites(&args.site, model.config().blocks())?;
     let pooling = match args.pool {
         Pool::None => Pooling::None,

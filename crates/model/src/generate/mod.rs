@@ -1,5 +1,6 @@
 //! Continuing a batch of prompts, with a cache of keys and values, and reads and edits at every step.
 
+mod pass;
 mod sampling;
 mod settings;
 
@@ -12,7 +13,7 @@ pub use sampling::Sampling;
 pub(crate) use settings::Settings;
 use tch::Tensor;
 
-use crate::decoder::{Flow, Hooks, Narrowing, Packing, Stop};
+use self::pass::{Pass, Sequence};
 use crate::{Edit, Error, Model, Point, Site};
 
 /// A generation that is set up, and then taken a [`step`](Self::step) at a time. Drop it to stop.
@@ -59,34 +60,6 @@ pub enum End {
     Stop,
     /// It reached the most tokens asked for, or the model's context.
     Length,
-}
-
-struct Sequence {
-    prompt: usize,
-    prompt_length: usize,
-    /// The length at which it ends.
-    limit: usize,
-    path: Vec<usize>,
-    /// The tokens not yet computed.
-    pending: Vec<u32>,
-    /// The positions of this step.
-    consumed: Range<usize>,
-    random: ChaCha8Rng,
-}
-
-/// What a step's forward pass works on.
-struct Pass<'a> {
-    active: Vec<Sequence>,
-    reads: BTreeSet<Site>,
-    edits: Vec<(Site, Edit<'a>)>,
-    /// For each active sequence.
-    states: Vec<BTreeMap<Site, Tensor>>,
-    /// Each block's keys and values, row after row as they were computed.
-    blocks: Vec<[Tensor; 2]>,
-    capacity: i64,
-    filled: i64,
-    /// Where the pass ends, and what it had there.
-    end: (Site, Tensor),
 }
 
 impl Model {
@@ -198,7 +171,7 @@ impl<'a> Generation<'a> {
             return Ok(None);
         }
         let _no_gradients = tch::no_grad_guard();
-        let logits = self.forward()?;
+        let logits = self.pass.forward(self.model)?;
         let Self { pass, sampling, stops, .. } = self;
         let mut draws: Vec<_> =
             pass.active.iter_mut().map(|sequence| (sequence.prompt, &mut sequence.random)).collect();
@@ -225,82 +198,5 @@ impl<'a> Generation<'a> {
         }
         pass.active.retain(|sequence| !sequence.pending.is_empty());
         Ok(Some(steps))
-    }
-
-    /// Gives the pending tokens their rows, computes them, and returns each sequence's last logits.
-    fn forward(&mut self) -> Result<Tensor, Error> {
-        let (first_row, pass) = (self.pass.filled as usize, &mut self.pass);
-        let (mut packing, mut rows) =
-            (Packing { first_row, ids: Vec::new(), positions: Vec::new(), paths: Vec::new() }, Vec::new());
-        for Sequence { path, pending, consumed, .. } in &mut pass.active {
-            *consumed = path.len()..path.len() + pending.len();
-            for id in pending.drain(..) {
-                packing.positions.push(path.len());
-                path.push(first_row + packing.ids.len());
-                packing.ids.push(id);
-            }
-            rows.push(packing.ids.len() - 1);
-            packing.paths.push(path.clone());
-        }
-        pass.states = pass.active.iter().map(|_| BTreeMap::new()).collect();
-        let block = self.model.config().blocks() - 1;
-        let mut touched = pass.reads.iter().chain(pass.edits.iter().map(|(site, _)| site));
-        let needs_every_row = touched.any(|&site| site > Site::Block(block, Point::ResidPre));
-        let narrowing = Narrowing { block, rows };
-        self.model.decoder.forward(&packing, Some(&narrowing).filter(|_| !needs_every_row), pass)?;
-        pass.filled += packing.ids.len() as i64;
-
-        let (site, mut last) = (pass.end.0, std::mem::take(&mut pass.end.1));
-        if needs_every_row {
-            last = last.f_index_select(0, &crate::decoder::indices(narrowing.rows, last.device())?)?;
-        }
-        if site == Site::Logits { Ok(last) } else { self.model.logits_of(&last) }
-    }
-}
-
-impl Hooks for Pass<'_> {
-    fn at(&mut self, site: Site, mut x: Tensor) -> Flow<Tensor> {
-        let (is_read, is_edited) =
-            (self.reads.contains(&site), self.edits.iter().any(|(edited, _)| *edited == site));
-        if is_read || is_edited {
-            let lengths: Vec<i64> =
-                self.active.iter().map(|sequence| sequence.consumed.len() as i64).collect();
-            let mut pieces = x.f_split_with_sizes(lengths, 0)?;
-            for ((piece, sequence), states) in pieces.iter_mut().zip(&self.active).zip(&mut self.states) {
-                for (_, edit) in self.edits.iter_mut().filter(|(edited, _)| *edited == site) {
-                    let wanted =
-                        edit.positions_in(sequence.prompt, sequence.prompt_length, sequence.limit)?;
-                    *piece = edit.apply_from(
-                        site,
-                        sequence.prompt,
-                        piece.shallow_clone(),
-                        sequence.consumed.start,
-                        wanted,
-                    )?;
-                }
-                states.extend(is_read.then(|| (site, piece.shallow_clone())));
-            }
-            if is_edited {
-                x = Tensor::f_cat(&pieces, 0)?;
-            }
-        }
-        if site == self.end.0 {
-            self.end.1 = x;
-            return Err(Stop::Done);
-        }
-        Ok(x)
-    }
-
-    fn with_earlier(&mut self, block: usize, new: [Tensor; 2]) -> Flow<[Tensor; 2]> {
-        let (rows, heads, head_width) = new[0].size3()?;
-        if block == self.blocks.len() {
-            let empty =
-                || Tensor::f_empty([self.capacity, heads, head_width], (new[0].f_kind()?, new[0].device()));
-            self.blocks.push([empty()?, empty()?]);
-        }
-        for (kept, new) in self.blocks[block].iter().zip(&new) {
-            kept.f_narrow(0, self.filled, rows)?.f_copy_(new)?;
-        }
-        Ok(self.blocks[block].each_ref().map(Tensor::shallow_clone))
     }
 }

@@ -2,14 +2,15 @@ use anyhow::Result;
 use dissensus::lens::{Fit, Lens};
 use dissensus::store::Cache;
 
-use super::{Blocks, Input, Outcome, Output};
+use super::{Blocks, Outcome, Output};
+use crate::inputs::OnPrompts;
 use crate::options::refuse_to_overwrite;
 use crate::progress::LensFit;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
-    input: Input,
+    input: OnPrompts,
     #[command(flatten)]
     output: Output,
     /// The blocks to fit, as in 20-28; the work grows with the depth from the shallowest [default: all before the target]

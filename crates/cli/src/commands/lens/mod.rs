@@ -7,14 +7,10 @@ mod read;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use dissensus::PromptFile;
-use dissensus::corpus::Encoding;
 use dissensus::lens::{Card, Lens, Precision};
-use dissensus::model::Model;
 use serde_json::json;
 
 use super::Outcome;
-use crate::options::{ComputeOptions, DownloadOptions};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -35,23 +31,6 @@ pub(crate) fn run(command: Command, wants_json: bool) -> Result<Outcome> {
 }
 
 #[derive(clap::Args)]
-struct Input {
-    /// A Hub id or a folder
-    #[arg(long)]
-    model: String,
-    /// JSON Lines, each line {"text": …}, {"messages": […]} or {"ids": […]}
-    #[arg(long, value_name = "P.jsonl")]
-    prompts: PathBuf,
-    /// The prompts' encoding
-    #[arg(long, default_value = "utf-8")]
-    encoding: Encoding,
-    #[command(flatten)]
-    download: DownloadOptions,
-    #[command(flatten)]
-    compute: ComputeOptions,
-}
-
-#[derive(clap::Args)]
 struct Output {
     /// The lens to write
     #[arg(long, value_name = "L.safetensors|L.pt")]
@@ -59,14 +38,6 @@ struct Output {
     /// How a .pt file stores its numbers: f32, bf16 or f16
     #[arg(long, default_value = "f32")]
     store: Precision,
-}
-
-impl Input {
-    fn open(&self) -> Result<(Model, PromptFile)> {
-        let model = self.compute.open(&self.model, &self.download)?;
-        let prompts = PromptFile::read(&self.prompts, self.encoding, &model)?;
-        Ok((model, prompts))
-    }
 }
 
 impl Output {

@@ -6,7 +6,8 @@ use dissensus::model::Model;
 use dissensus::{lens_page, report, tokens_for_word};
 use serde_json::{Value, json};
 
-use super::{Blocks, Input, Outcome, describe};
+use super::{Blocks, Outcome, describe};
+use crate::inputs::OnPrompts;
 use crate::options::refuse_to_overwrite;
 use crate::progress::Meter;
 
@@ -17,7 +18,7 @@ const MAX_PRINTED: usize = 10_000_000;
 #[command(group = clap::ArgGroup::new("change").requires("at"))]
 pub(crate) struct Args {
     #[command(flatten)]
-    input: Input,
+    input: OnPrompts,
     /// A .safetensors or .pt file, or hf://owner/repo/path [default: the logit lens]
     #[arg(long)]
     lens: Option<String>,
