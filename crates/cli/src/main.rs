@@ -11,11 +11,11 @@ mod views;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    Outcome, bench, capture, causal, check, dict, doctor, gate, generate, init, judge, lens, nla, restyle,
-    serve, study, think,
+    Outcome, bench, cache, capture, causal, check, dict, doctor, gate, generate, init, judge, lens, nla,
+    restyle, serve, study, think,
 };
 
 /// Measures whether a language model holds what authors argued apart from how they wrote.
@@ -33,6 +33,8 @@ struct Cli {
 enum Command {
     /// Run a stance study and write its report
     Study(study::Args),
+    /// Run the bundled study
+    Demo(study::demo::Args),
     /// Write a commented study.toml and a sample table to edit
     Init(init::Args),
     /// Work with a table of passages, without a model
@@ -68,6 +70,10 @@ enum Command {
     Doctor(doctor::Args),
     /// Time random weights at a published model's true shape
     Bench(bench::Args),
+    /// List or clear what is stored
+    Cache(cache::Args),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Subcommand)]
@@ -96,6 +102,9 @@ fn main() -> ExitCode {
         Command::Restyle(args) => restyle::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Bench(args) => bench::run(args),
+        Command::Demo(args) => study::demo::run(args),
+        Command::Cache(args) => cache::run(args),
+        Command::Completions { shell } => completions(shell),
     };
     match outcome.and_then(|outcome| print(outcome, cli.json)) {
         Ok(()) => ExitCode::SUCCESS,
@@ -104,6 +113,13 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<Outcome> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "dissensus", &mut script);
+    let script = String::from_utf8(script)?;
+    Ok(Outcome::new(vec![script.clone()], serde_json::json!({"script": script})))
 }
 
 fn print(outcome: Outcome, json: bool) -> anyhow::Result<()> {

@@ -52,6 +52,11 @@ pub(crate) struct DownloadOptions {
 }
 
 impl CorpusOptions {
+    /// With no flags.
+    pub(crate) fn of(input: PathBuf) -> Self {
+        Self { input, encoding: None, data: None, seed: None }
+    }
+
     /// The file's settings, overridden by the flags.
     pub(crate) fn settings(&self) -> Result<Settings> {
         let mut settings = Settings::read(&self.input)?;

@@ -19,6 +19,7 @@ mod error;
 #[cfg(feature = "network")]
 mod hub;
 mod hub_path;
+mod inventory;
 mod pinned;
 mod repository;
 
@@ -27,6 +28,7 @@ pub use cache::{Cache, Key};
 pub use digest::{sha256, sha256_of_file};
 pub use error::Error;
 pub use hub_path::HubPath;
+pub use inventory::Stored;
 pub use pinned::Pinned;
 pub use repository::{DownloadProgress, HubOptions, Repository, public_name};
 

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub(crate) mod bench;
+pub(crate) mod cache;
 pub(crate) mod capture;
 pub(crate) mod causal;
 pub(crate) mod check;
@@ -27,7 +28,7 @@ pub(crate) struct Outcome {
 
 impl Outcome {
     /// `json` is an object, to which the format's version and the software's are added.
-    fn new(lines: Vec<String>, mut json: serde_json::Value) -> Self {
+    pub(crate) fn new(lines: Vec<String>, mut json: serde_json::Value) -> Self {
         json["format_version"] = dissensus::study::FORMAT_VERSION.into();
         json["software"] = dissensus::SOFTWARE.into();
         Self { lines, json, failure: None }

@@ -30,3 +30,43 @@ fn bench_needs_no_download_and_counts_shared_prefixes_once() {
     scratch.write("huge/config.json", r#"{"model_type": "llama", "hidden_size": 1048576, "intermediate_size": 64, "num_hidden_layers": 99}"#);
     assert!(scratch.refusal("bench --model huge --device cpu").contains("this machine has"));
 }
+
+#[test]
+fn the_demo_needs_no_files_and_its_cache_is_listed_and_cleared() {
+    let scratch = Scratch::new();
+    assert_eq!(scratch.json("demo --model chat/qwen3 --gate-only")["passages"], 96);
+    let first = scratch.read("dissensus-demo/results.json");
+    ["cache/held-out/a/b", "cache/thesis/draft"].iter().for_each(|file| scratch.write(file, "mine"));
+    let names = |found: &serde_json::Value| {
+        found
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|kind| kind["name"].as_str().unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+    let stored = scratch.json("cache")["stored"].take();
+    assert!(names(&stored) == ["readings", "held-out"] && stored[1]["bytes"] == 4, "{stored}");
+
+    assert!(scratch.refusal("cache clear readings ../cache/thesis").contains("nothing was deleted"));
+    assert_eq!(names(&scratch.json("cache clear --all")["cleared"]), ["readings"]);
+    assert_eq!(
+        (names(&scratch.json("cache list")["stored"]), scratch.read("cache/thesis/draft")),
+        (vec!["held-out".to_owned()], "mine".to_owned())
+    );
+    scratch.json("demo --model chat/qwen3 --gate-only");
+    assert_eq!(scratch.read("dissensus-demo/results.json"), first);
+}
+
+#[test]
+fn bash_completes_the_commands() {
+    let scratch = Scratch::new();
+    scratch.write("completions", scratch.command("completions bash").output().unwrap().stdout);
+    let script = r#"source "$0"; COMP_WORDS=(dissensus causal f); COMP_CWORD=2; _dissensus dissensus f causal; echo "${COMPREPLY[@]}""#;
+    let output = std::process::Command::new("bash")
+        .args(["-c", script])
+        .arg(scratch.path("completions"))
+        .output()
+        .unwrap();
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), "fit\n");
+}

@@ -1,5 +1,6 @@
 //! `dissensus study`: the settings from a file and flags, the study and its replications, and the reports.
 
+pub(crate) mod demo;
 mod stages;
 mod summary;
 

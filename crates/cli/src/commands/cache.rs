@@ -1,0 +1,52 @@
+use anyhow::{Result, bail};
+use dissensus::store::{Cache, Stored};
+use serde_json::json;
+
+use super::Outcome;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show what is stored, largest first; the default
+    List,
+    /// Delete some of it. What is needed again is computed again
+    Clear {
+        /// Names from the list
+        #[arg(required_unless_present = "all")]
+        names: Vec<String>,
+        /// Everything but held-out, the count of analyses, which cannot be made again
+        #[arg(long)]
+        all: bool,
+    },
+}
+
+pub(crate) fn run(args: Args) -> Result<Outcome> {
+    let cache = Cache::standard()?;
+    let (mut stored, mut key) = (cache.list()?, "stored");
+    if let Some(Command::Clear { names, all }) = &args.command {
+        if let Some(name) = names.iter().find(|name| stored.iter().all(|kind| kind.name != **name)) {
+            bail!(
+                "the cache holds nothing called {name:?}, and nothing was deleted; `dissensus cache` lists the names"
+            );
+        }
+        stored.retain(|kind| names.contains(&kind.name) || *all && kind.is_derived());
+        stored.iter().try_for_each(Stored::clear)?;
+        key = "cleared";
+    }
+    let megabytes = |bytes: u64| bytes as f64 / 1e6;
+    let mut lines: Vec<String> = stored
+        .iter()
+        .map(|kind| format!("{:>10.1} MB {:>8} files  {}", megabytes(kind.bytes), kind.files, kind.name))
+        .collect();
+    lines.push(format!(
+        "{:>10.1} MB {key} in {}",
+        megabytes(stored.iter().map(|kind| kind.bytes).sum()),
+        cache.folder().display()
+    ));
+    Ok(Outcome::new(lines, json!({"folder": cache.folder().to_string_lossy(), key: stored})))
+}
