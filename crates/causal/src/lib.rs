@@ -6,9 +6,9 @@
 //! ```
 //! use dissensus_causal::{Fit, Planted};
 //!
-//! let planted = Planted::random(8, 1, 0)?;
-//! let series = planted.series(20_000, 0)?;
-//! let structure = Fit::new(1).run(&series, None, |_, _, _| {})?;
+//! let planted = Planted::random(24, 3, 0)?;
+//! let series = planted.series(40_000, 0)?;
+//! let structure = Fit::new(3).run(&series, None, |_, _, _| {})?;
 //! let score = planted.score(&structure, &series)?;
 //! assert!(score.mcc > 0.95 && structure.assumptions.objections().is_empty());
 //! # Ok::<(), dissensus_causal::Error>(())

@@ -9,6 +9,8 @@ use crate::Error;
 /// Below this, repacking the weights for oneDNN costs more than it saves.
 const FEWEST_ROWS_FOR_ONEDNN: i64 = 64;
 const FEWEST_VALUES_FOR_ONEDNN: usize = 20_480;
+/// From here on it loses to MKL; at the width of a large model's MLP, by three times.
+const TOO_WIDE_FOR_ONEDNN: i64 = 8_192;
 /// Below this, waking the other threads costs more than it saves.
 const FEWEST_WEIGHTS_TO_SHARE: usize = 1 << 16;
 
@@ -17,8 +19,9 @@ static ONEDNN_IS_FASTER: LazyLock<bool> = LazyLock::new(|| is_amd() && tch::util
 
 /// `x @ weight.T + bias`, for `x` `[rows, in]` and `weight` `[out, in]`. Gradients flow through it.
 pub fn linear(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor, Error> {
-    let (rows, _) = x.size2()?;
+    let (rows, inputs) = x.size2()?;
     if *ONEDNN_IS_FASTER
+        && inputs < TOO_WIDE_FOR_ONEDNN
         && rows >= FEWEST_ROWS_FOR_ONEDNN
         && x.numel() > FEWEST_VALUES_FOR_ONEDNN
         && x.device() == Device::Cpu

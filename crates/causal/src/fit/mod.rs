@@ -185,7 +185,6 @@ fn identity(square: &Tensor) -> Result<Tensor, Error> {
 
 /// `a.T @ b` for two tall f32 tables, in f64.
 fn cross(a: &Tensor, b: &Tensor) -> Result<Tensor, Error> {
-    // Not `linear`, whose route on AMD processors is very slow along rows this long.
     Ok(a.f_tr()?.f_matmul(b)?.f_to_kind(Kind::Double)?)
 }
 
