@@ -5,6 +5,7 @@ mod browser;
 mod capture;
 mod causal;
 mod dict;
+mod hub;
 mod judge;
 mod lens;
 mod refusals;

@@ -1,11 +1,10 @@
 //! The full Song study, as committed, against a Hub on loopback with tiny random files under the real names.
 
-mod hub;
 mod published;
 
 use serde_json::json;
 
-use crate::{Scratch, from_environment, json_of};
+use crate::{Scratch, from_environment, hub, json_of};
 
 #[test]
 #[ignore = "needs the Song files"]

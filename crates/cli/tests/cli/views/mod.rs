@@ -120,6 +120,31 @@ fn a_pair_that_is_trained_here_describes_and_reconstructs() {
 }
 
 #[test]
+fn a_pair_on_a_hub_opens_in_both_layouts_and_again_offline() {
+    let scratch = Scratch::new();
+    let hub = crate::hub::Hub::serve(concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures").into());
+    for (name, offline) in
+        ["nla/one-repository", "nla/two-av"].into_iter().flat_map(|name| [(name, ""), (name, "--offline")])
+    {
+        let mut command =
+            scratch.command(&format!("nla reconstruct --pair {name} --out r --json {offline} --text"));
+        command
+            .env_remove("HF_HUB_OFFLINE")
+            .env("HF_ENDPOINT", &hub.address)
+            .env("HF_HOME", scratch.path("hf"));
+        json_of(command.arg("the key is in the coat"));
+        let file = format!("{}/../../fixtures/{name}/expected.json", env!("CARGO_MANIFEST_DIR"));
+        let expected: serde_json::Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+        assert!(
+            (tensor(&scratch, "r", "x").double_value(&[0, 0])
+                - expected["reconstructions"][0][0].as_f64().unwrap())
+            .abs()
+                < 1e-3
+        );
+    }
+}
+
+#[test]
 fn the_toy_is_called_a_toy_and_spells_its_own_prompt() {
     let scratch = Scratch::new();
     let found = scratch.json("nla train --toy --stories 100 --out .");

@@ -6,15 +6,15 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-pub(super) const TOKEN: &str = "accepted-the-terms";
+pub(crate) const TOKEN: &str = "accepted-the-terms";
 
-pub(super) struct Hub {
+pub(crate) struct Hub {
     pub address: String,
     fetched: Arc<Mutex<BTreeSet<String>>>,
 }
 
 impl Hub {
-    pub(super) fn serve(folder: PathBuf) -> Self {
+    pub(crate) fn serve(folder: PathBuf) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let hub =
             Self { address: format!("http://{}", listener.local_addr().unwrap()), fetched: Arc::default() };
@@ -48,7 +48,7 @@ impl Hub {
     }
 
     /// The files whose contents were sent.
-    pub(super) fn fetched(&self) -> BTreeSet<String> {
+    pub(crate) fn fetched(&self) -> BTreeSet<String> {
         self.fetched.lock().unwrap().clone()
     }
 }
