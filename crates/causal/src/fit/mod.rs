@@ -69,15 +69,16 @@ impl Fit {
         Self { lags, latents: Latents::All, seed: 0, device: Device::Cpu }
     }
 
+    fn most_latents(&self, width: usize) -> usize {
+        if let Latents::Count(count) = self.latents { count } else { width }
+    }
+
     /// Refuses what can be refused of a series of this width, before any of it is read.
     pub fn check(&self, width: usize) -> Result<(), Error> {
         if !(1..=MOST_LAGS).contains(&self.lags) {
             return Err(Error::Lags { lags: self.lags, most: MOST_LAGS });
         }
-        match (
-            if let Latents::Count(count) = self.latents { count } else { width },
-            LARGEST_WINDOW / (self.lags + 1),
-        ) {
+        match (self.most_latents(width), LARGEST_WINDOW / (self.lags + 1)) {
             (latents, most) if latents == 0 || latents > most => {
                 Err(Error::TooLarge { latents, lags: self.lags, most })
             }
@@ -97,7 +98,7 @@ impl Fit {
         let [rows, width] = series.shape();
         self.check(width)?;
         let (lags, ends) = (self.lags, series.window_ends(self.lags));
-        let latents = if let Latents::Count(count) = self.latents { count } else { width };
+        let latents = self.most_latents(width);
         let needed = WINDOWS_PER_COEFFICIENT * (latents * (lags + 1) + 1);
         if ends.len() < needed {
             return Err(Error::TooShort { windows: ends.len(), rows, lags, latents, needed });

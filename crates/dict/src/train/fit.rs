@@ -66,6 +66,7 @@ impl Fit<'_> {
         progress(0, all);
         if runs == 0 {
             let trainer = Trainer::new(&self.recipe, seed, all, &x, &y)?;
+            drop((x, y));
             return self.train(trainer, seed, [0, epochs], &mut |done| progress(done, all));
         }
 

@@ -181,8 +181,9 @@ impl Thinker {
             .iter_mut()
             .zip(to_vec(&captured.f_norm_scalaropt_dim(2.0, [1], false)?)?)
             .for_each(|(token, norm)| token.norm = norm);
+        let reader = self.views.reader(model)?;
         for &block in &trace.sources.lens_blocks {
-            self.views.reader(model)?.logits(block, &states[&output_of(block)], |first, logits| {
+            reader.logits(block, &states[&output_of(block)], |first, logits| {
                 let (shares, ids) =
                     logits.f_softmax(-1, None)?.f_topk(WORDS.min(logits.size2()?.1), -1, true, true)?;
                 for ((token, ids), shares) in trace.tokens[first..]

@@ -42,6 +42,10 @@ impl Document {
 pub(super) type Place = (Reading, usize);
 
 impl Reader<'_> {
+    pub(super) fn card(&self, layer: usize) -> Option<&DictionaryCard> {
+        self.dictionaries.iter().find(|card| card.layer == layer)
+    }
+
     /// For each of `layers`, a readout for each input. `passage_of` names the passage behind an input.
     pub(super) fn step(
         &self,
@@ -51,7 +55,7 @@ impl Reader<'_> {
         passage_of: impl Fn(usize) -> Option<usize>,
     ) -> Result<Vec<Vec<FeatureReadout>>, Error> {
         let key = |layer: &usize| {
-            let card = self.dictionaries.iter().find(|card| card.layer == *layer);
+            let card = self.card(*layer);
             steps::key("features", self.model, &(card.map(|card| &card.fingerprint), every_token, inputs))
         };
         let keys: Vec<_> = layers.iter().map(key).collect::<Result<_, _>>()?;

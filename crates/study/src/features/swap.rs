@@ -145,11 +145,7 @@ impl Reader<'_> {
     fn random_sets(&self, results: &[&FeatureResult], features: &[u32]) -> Vec<Vec<u32>> {
         let mut sets = vec![Vec::new(); RANDOM_SETS];
         for result in results {
-            let all = self
-                .dictionaries
-                .iter()
-                .find(|card| card.layer == result.layer)
-                .map_or(0, |card| card.features);
+            let all = self.card(result.layer).map_or(0, |card| card.features);
             let others = result
                 .candidate
                 .peers
@@ -225,7 +221,7 @@ impl Reader<'_> {
     }
 
     fn swapped(&self, swap: &Swap<'_>, pair: [usize; 2]) -> Result<Option<[SwappedAnswers; 2]>, Error> {
-        let card = self.dictionaries.iter().find(|card| card.layer == swap.layer);
+        let card = self.card(swap.layer);
         let key = steps::key("swaps", self.model, &(card.map(|card| &card.fingerprint), swap))?;
         if let Some(known) = steps::recall(self.cache, &key) {
             return Ok(Some(known));

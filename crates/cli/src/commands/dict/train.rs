@@ -75,37 +75,25 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<Outcome> {
-    let Args {
-        target,
-        architecture,
-        features,
-        k,
-        batch,
-        epochs,
-        learning_rate,
-        dead_after,
-        held_out,
-        penalty,
-        consensus,
-        ..
-    } = args;
     let recipe = Recipe {
-        target,
-        architecture,
-        features,
-        k,
-        batch,
-        epochs,
-        learning_rate,
-        dead_after,
-        held_out,
-        penalty,
-        consensus,
+        target: args.target,
+        architecture: args.architecture,
+        features: args.features,
+        k: args.k,
+        batch: args.batch,
+        epochs: args.epochs,
+        learning_rate: args.learning_rate,
+        dead_after: args.dead_after,
+        held_out: args.held_out,
+        penalty: args.penalty,
+        consensus: args.consensus,
     };
     recipe.validate()?;
     let (model, cache, mut stages) =
         (args.compute.open(&args.model, &args.download)?, Cache::standard()?, Stages::default());
-    args.layers.iter().try_for_each(|&layer| model.config().width_at(target.sites(layer).input).map(drop))?;
+    args.layers
+        .iter()
+        .try_for_each(|&layer| model.config().width_at(recipe.target.sites(layer).input).map(drop))?;
     let text = if args.text.files().next().is_some() {
         args.text.read(&model, args.tokens)?
     } else {
