@@ -1,35 +1,18 @@
 //! Works in their three forms, and the tables that point into them.
-#![allow(clippy::unwrap_used, reason = "test helpers")]
 
-use std::fs;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 
-use dissensus_corpus::{
-    Cleaning, Control, Corpus, Encoding, Error, Import, Mismatch, Opposition, Passage, Sample, Work,
-    WorkImport, Works,
-};
+use dissensus_corpus::{Cleaning, Corpus, Error, Import, Mismatch, Passage, Sample, Work, WorkImport, Works};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sha2::{Digest, Sha256};
 
+use crate::{Scratch, assert_names};
+
 const LETTER: &str = "Sir,\nTea (hot) wants milk.\nCoffee wants none.";
 const ODE: &str = "茶不可加乳。\n加乳则失其□。";
 
-struct Scratch(tempfile::TempDir);
-
 impl Scratch {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    fn file(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.0.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(&path, content).unwrap();
-        path
-    }
-
     /// Two works in an edition with commentary, and a table of their lines.
     fn ranges(&self, rows: &str) -> Result<Works, Error> {
         let edition = "LETTER\r\n  Sir,\r\n\r\nTea (hot) [note [1]] wants milk.\r\nCoffee wants none.\r\nODE\r\n\
@@ -58,11 +41,6 @@ fn import() -> WorkImport {
 
 fn hash(text: &str) -> String {
     Sha256::digest(text)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-fn assert_names<T: std::fmt::Debug>(result: Result<T, Error>, expected: &[&str]) {
-    let message = result.unwrap_err().to_string();
-    assert!(expected.iter().all(|part| message.contains(part)), "{expected:?}: {message}");
 }
 
 #[test]
@@ -200,100 +178,6 @@ fn commentary_goes_innermost_first_and_only_where_it_closes() {
     assert_eq!(cleaning.apply(edition), "甲乙丙\n丁（未完\n戊）己庚〉");
 }
 
-const QUESTIONS: &str = "id,question,question_en,theme,split\n\
-    milk,茶可加乳否？,Milk in tea?,drink,judge\njam,可加果酱否？,,food,Choose\nspare,可加盐否？,,,judge\n";
-
-fn asked(scratch: &Scratch, questions: &str) -> Result<Corpus, Error> {
-    let passages = ["MILK", "jam", "茶可加乳否?"].map(|question| Passage::new(question, question, "可。"));
-    Corpus::new(passages.into())?
-        .with_questions_from(&scratch.file("questions.csv", questions), Encoding::default())
-}
-
-#[test]
-fn questions_are_named_by_id_or_wording() {
-    let scratch = Scratch::new();
-    let reversed = scratch.file("reversed.csv", "question,reversed\nmilk,茶须免乳否？\nspare,须免盐否？\n");
-    let corpus =
-        asked(&scratch, QUESTIONS).unwrap().with_reversed_from(&reversed, Encoding::default()).unwrap();
-    assert_eq!(corpus.questions(), [("茶可加乳否？", vec![0, 2]), ("可加果酱否？", vec![1])]);
-    assert_eq!(
-        [corpus.gloss("茶可加乳否？"), corpus.gloss("jam"), corpus.theme("jam")],
-        [Some("Milk in tea?"), None, Some("food")]
-    );
-    assert_eq!((corpus.fixed_split(), corpus.find_question("jam")), (Some(vec![1]), Some(1)));
-    let reversals: Vec<_> = corpus.passages().iter().map(|p| p.reversed_question.as_deref()).collect();
-    assert_eq!(reversals, [Some("茶须免乳否？"), None, Some("茶须免乳否？")]);
-
-    for (from, to, cause) in [
-        ("jam,", "jelly,", "\"jam\" is not in"),
-        ("Choose", "train", "line 3: split is \"train\""),
-        ("Choose", "", "line 3: split is blank"),
-        ("spare", "Milk", "line 4: id \"Milk\" is already used"),
-    ] {
-        assert_names(asked(&scratch, &QUESTIONS.replace(from, to)), &["questions.csv", cause]);
-    }
-}
-
-#[test]
-fn oppositions_keep_their_sides_in_order_and_name_questions_by_wording() {
-    const FILE: &str = r#"[{"id": "dairy", "name": "乳", "name_en": "Dairy", "poet": "Never.", "clerk": "Always.",
-        "question_ids": ["milk"], "concept": "purity", "pole_answer": "no"}]"#;
-    let scratch = Scratch::new();
-    let read = |text: &str| asked(&scratch, QUESTIONS)?.with_oppositions_from(&scratch.file("o.json", text));
-    let expected = Opposition {
-        id: "dairy".into(),
-        name: "乳".into(),
-        gloss: Some("Dairy".into()),
-        positions: vec![("poet".into(), "Never.".into()), ("clerk".into(), "Always.".into())],
-        questions: vec!["茶可加乳否？".into()],
-        concept: Some("purity".into()),
-        pole_is_yes: Some(false),
-    };
-    assert_eq!(read(FILE).unwrap().sample(Sample::default(), 0).oppositions(), [expected]);
-    for (from, to, cause) in [
-        ("\"milk\"", "\"cream\"", "entry 1: no passage answers the question \"cream\""),
-        ("\"no\"", "\"maybe\"", "\"pole_answer\" should be yes or no"),
-        ("\"concept\"", "\"concpet\"", "lacks \"concept\""),
-        ("}]", "},]", "not a JSON list"),
-    ] {
-        assert_names(read(&FILE.replace(from, to)), &["o.json", cause]);
-    }
-}
-
-fn dated(date: &str) -> Passage {
-    Passage { date: Some(date.into()), ..Passage::new(date, "Milk?", "No.") }
-}
-
-#[test]
-fn years_are_read_as_people_type_them_and_never_guessed() {
-    let of_1069 = "1069|c. 1069|ca.1069?|[1069]|1069-71|1069–1071|1069/70|1069-02-03|3/2/1069|03.02.1069|3rd Feb. 1069|\
-        February 3, 1069|1069-02-03T10:30:00Z|1069.0|１０６９年2月|约1069年前后|A.D. 1069|spring 1069";
-    of_1069.split('|').for_each(|date| assert_eq!(dated(date).year(), Some(1069), "{date}"));
-    for date in ["44 BC", "44 B.C.E.", "-44", "15 March 44 BC", "44-43 BCE", "公元前44年", "前44年"] {
-        assert_eq!(dated(date).year(), Some(-44), "{date}");
-    }
-    assert_eq!(["819", "3/2/819", "AD 9"].map(|date| dated(date).year()), [819, 819, 9].map(Some));
-    for date in [
-        "3/2/69",
-        "69",
-        "11th c.",
-        "5th c. BC",
-        "熙宁2年",
-        "AH 461",
-        "1,069",
-        "45123",
-        "before 1069",
-        "1069年前",
-    ] {
-        let corpus = Corpus::new(vec![dated("1070"), dated("n.d."), dated(date)]).unwrap();
-        assert_names(corpus.with_controls(&[Control::Date]), &["item 2", &format!("{date:?}")]);
-    }
-    assert_names(
-        Corpus::new(vec![dated("1070")]).unwrap().with_controls(&[Control::Genre]),
-        &["no passage has a genre"],
-    );
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
 
@@ -342,11 +226,5 @@ proptest! {
         }
         let cleaning = Cleaning { commentary: vec!["()".parse().unwrap()], drop_spaces: true, ..Cleaning::default() };
         prop_assert_eq!(cleaning.apply(&line), expected);
-    }
-
-    #[test]
-    fn a_year_is_one_of_the_numbers_typed(date in "[0-9 ./:cbad年前-]{0,14}") {
-        let numbers: Vec<i32> = date.split(|c: char| !c.is_ascii_digit()).filter_map(|run| run.parse().ok()).collect();
-        prop_assert!(dated(&date).year().is_none_or(|year| numbers.contains(&year.abs())));
     }
 }

@@ -1,30 +1,13 @@
 //! Tables as users save them, and the pairs that come of them.
-#![allow(clippy::unwrap_used, reason = "test helpers")]
 
-use std::collections::BTreeSet;
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
-
-use dissensus_corpus::{Columns, Corpus, Encoding, Error, Import, Language, Mismatch, Passage, Sample};
+use dissensus_corpus::{Columns, Corpus, Encoding, Error, Import, Language, Mismatch, Passage};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use crate::Scratch;
+
 const CLEAN: &str = "id,author,question,stance,text\n\
     a,Clerk,Tea?,yes,\"Yes, \"\"always\"\".\"\nb,Poet,Tea?,no,\"Never;\nnot once.\"\nc,Sailor,Tea?,yes,青苗\n";
-
-struct Scratch(tempfile::TempDir);
-
-impl Scratch {
-    fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    fn file(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.0.path().join(name);
-        std::fs::write(&path, content).unwrap();
-        path
-    }
-}
 
 fn read(content: impl AsRef<[u8]>) -> Result<Corpus, Error> {
     Import::default().read(&[Scratch::new().file("t.csv", content)])
@@ -152,32 +135,6 @@ fn a_passage_takes_its_context_from_its_work() {
     {
         assert!(matches!(quoting(text), Err(Error::InWork { problem, .. }) if *problem == expected));
     }
-}
-
-fn crowd(count: usize, questions: usize) -> Vec<Passage> {
-    let passage = |n: usize| Passage {
-        stance: Some((n / questions % 2).to_string()),
-        ..Passage::new(n.to_string(), format!("Q{}", n % questions), format!("text {n}"))
-    };
-    (0..count).map(passage).collect()
-}
-
-#[test]
-fn a_sample_follows_its_seed_and_not_the_order_of_rows() {
-    let draw = |passages: Vec<Passage>, per_side, seed| -> BTreeSet<String> {
-        let sample = Sample { questions: NonZeroUsize::new(3), per_side: NonZeroUsize::new(per_side) };
-        Corpus::new(passages).unwrap().sample(sample, seed).passages().iter().map(|p| p.id.clone()).collect()
-    };
-    let drawn = draw(crowd(200, 5), 4, 1);
-    assert_eq!(drawn.len(), 3 * 2 * 4);
-    assert_eq!(drawn, draw(crowd(200, 5).into_iter().rev().collect(), 4, 1));
-    assert_ne!(drawn, draw(crowd(200, 5), 4, 2));
-    assert!(drawn.is_subset(&draw(crowd(200, 5), 6, 1)));
-}
-
-#[test]
-fn too_many_pairs_are_refused() {
-    assert!(matches!(Corpus::new(crowd(50_000, 1)).unwrap().pairs(), Err(Error::TooManyPairs { .. })));
 }
 
 proptest! {
