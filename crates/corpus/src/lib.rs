@@ -49,7 +49,7 @@ pub use error::{Error, Mismatch, OppositionProblem, Place};
 pub use import::{Columns, Import};
 pub use language::Language;
 pub use oppositions::Opposition;
-pub use pairs::{MAX_PAIRS, Pair};
+pub use pairs::Pair;
 pub use passage::Passage;
 pub use sample::Sample;
 pub use sheet::{

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::{Corpus, Error};
 
 /// The most pairs that a corpus may form. Their number grows as the square of a question's passages.
-pub const MAX_PAIRS: usize = 1_000_000;
+const MAX_PAIRS: usize = 1_000_000;
 
 /// Two passages on one question, by different or unknown authors.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,16 +21,12 @@ pub struct Pair {
 }
 
 impl Corpus {
-    /// Every usable pair, question by question.
+    /// Every usable pair, question by question. Over a million are refused.
     pub fn pairs(&self) -> Result<Vec<Pair>, Error> {
         let questions = self.questions();
         let mut pairs = Vec::new();
-        let mut add = |passages: [usize; 2], question, different, unanimous| {
-            if pairs.len() == MAX_PAIRS {
-                return Err(Error::TooManyPairs { limit: MAX_PAIRS });
-            }
-            pairs.push(Pair { passages, question, different, unanimous });
-            Ok(())
+        let mut add = |passages, question, different, unanimous| {
+            push(&mut pairs, Pair { passages, question, different, unanimous })
         };
         if let Some(rulings) = &self.rulings {
             let index: HashMap<&str, usize> = questions.iter().enumerate().map(|(at, q)| (q.0, at)).collect();
@@ -40,13 +36,10 @@ impl Corpus {
             }
         } else {
             for (question, (_, members)) in questions.iter().enumerate() {
-                let sided: Vec<usize> =
-                    members.iter().copied().filter(|&at| self.passages[at].stance.is_some()).collect();
-                for (done, &a) in sided.iter().enumerate() {
-                    for &b in sided[done + 1..].iter().filter(|&&b| self.by_rivals([a, b])) {
-                        add([a, b], question, self.passages[a].stance != self.passages[b].stance, true)?;
-                    }
-                }
+                let sided = members.iter().copied().filter(|&at| self.passages[at].stance.is_some());
+                self.for_each_rivalry(&sided.collect::<Vec<_>>(), |[a, b]| {
+                    add([a, b], question, self.passages[a].stance != self.passages[b].stance, true)
+                })?;
             }
         }
         pairs.sort_by_key(|pair| (pair.question, pair.passages));
@@ -58,13 +51,7 @@ impl Corpus {
     pub fn pairs_to_judge(&self) -> Result<Vec<[usize; 2]>, Error> {
         let mut pairs = Vec::new();
         for (_, members) in self.questions() {
-            for (done, &a) in members.iter().enumerate() {
-                pairs
-                    .extend(members[done + 1..].iter().map(|&b| [a, b]).filter(|&pair| self.by_rivals(pair)));
-                if pairs.len() > MAX_PAIRS {
-                    return Err(Error::TooManyPairs { limit: MAX_PAIRS });
-                }
-            }
+            self.for_each_rivalry(&members, |pair| push(&mut pairs, pair))?;
         }
         Ok(pairs)
     }
@@ -94,4 +81,29 @@ impl Corpus {
         let [a, b] = passages.map(|index| &self.passages[index].author);
         a.is_none() || a != b
     }
+
+    /// Visits every two of `members` that are by rivals, in order.
+    fn for_each_rivalry(
+        &self,
+        members: &[usize],
+        mut visit: impl FnMut([usize; 2]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        // A run by one author is passed over whole, so the time follows the pairs that are found.
+        let runs: Vec<&[usize]> = members.chunk_by(|&a, &b| !self.by_rivals([a, b])).collect();
+        for (done, run) in runs.iter().enumerate() {
+            for &a in *run {
+                let rivals = runs[done + 1..].iter().filter(|later| self.by_rivals([a, later[0]]));
+                rivals.copied().flatten().try_for_each(|&b| visit([a, b]))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn push<T>(pairs: &mut Vec<T>, pair: T) -> Result<(), Error> {
+    if pairs.len() == MAX_PAIRS {
+        return Err(Error::TooManyPairs { limit: MAX_PAIRS });
+    }
+    pairs.push(pair);
+    Ok(())
 }
