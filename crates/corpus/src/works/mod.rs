@@ -36,8 +36,8 @@ pub struct Works {
     pub(crate) unread_files: Vec<String>,
     /// By the key of each id: the work, and the row that named it.
     ids: HashMap<String, (usize, Place)>,
-    /// By the key of each title or file name.
-    names: HashMap<String, Vec<usize>>,
+    /// By the key of each title or file name, both alone and with the key of the author.
+    names: HashMap<(String, Option<String>), Vec<usize>>,
     bytes: usize,
 }
 
@@ -68,14 +68,10 @@ impl Works {
         if let Some((index, _)) = self.ids.get(&label::key(name)) {
             return Ok(*index);
         }
-        let mut named = self.names.get(&path_key(name)).cloned().unwrap_or_default();
-        let by_author =
-            |index: &usize| self.list[*index].author.as_deref().map(label::key) == author.map(label::key);
-        if named.iter().any(by_author) && author.is_some() {
-            named.retain(by_author);
-        }
+        let by = |author| self.names.get(&(path_key(name), author));
+        let named = by(author.map(label::key)).or_else(|| by(None)).map_or(&[][..], Vec::as_slice);
         let (at, work) = (at.clone(), name.to_owned());
-        match named[..] {
+        match *named {
             [index] => Ok(index),
             [] => Err(Error::UnknownWork { at, work, listing: self.listing.clone() }),
             [a, b, ..] => {
@@ -111,9 +107,12 @@ impl Works {
 
     /// Gives the work added last a further name.
     fn call_last(&mut self, name: &str) {
-        let (named, last) = (self.names.entry(path_key(name)).or_default(), self.list.len() - 1);
-        if named.last() != Some(&last) {
-            named.push(last);
+        let last = self.list.len() - 1;
+        for author in [None, self.list[last].author.as_deref().map(label::key)] {
+            let named = self.names.entry((path_key(name), author)).or_default();
+            if named.last() != Some(&last) {
+                named.push(last);
+            }
         }
     }
 }

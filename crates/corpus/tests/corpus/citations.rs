@@ -171,6 +171,20 @@ fn a_folder_gives_authors_and_titles_and_a_table_adds_the_rest() {
 }
 
 #[test]
+fn a_title_that_every_author_uses_is_found_without_a_search() {
+    // Trying every work for each passage would take minutes.
+    let cited = |n: usize| {
+        let (id, title, author) = (n.to_string(), Some("Essay".to_owned()), Some(format!("Pupil {n}")));
+        let passage =
+            Passage { work: title.clone(), author: author.clone(), ..Passage::new(&id, "Milk?", "No.") };
+        (passage, Work { id, title, author, text: "No.".into(), ..Work::default() })
+    };
+    let (passages, works) = (0..20_000).map(cited).unzip();
+    let corpus = Corpus::new(passages).unwrap().with_works(works).unwrap();
+    assert!(corpus.passages().iter().all(|passage| passage.work.as_ref() == Some(&passage.id)));
+}
+
+#[test]
 fn commentary_goes_innermost_first_and_only_where_it_closes() {
     let commentary = ["（）", "〈〉"].map(|pair| pair.parse().unwrap()).into();
     let cleaning = Cleaning { commentary, drop_marks: "〔〕".into(), drop_spaces: true };
