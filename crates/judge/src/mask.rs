@@ -7,38 +7,38 @@ use unicode_normalization::char::is_combining_mark;
 
 /// Replaces names, in any letter case, and counts how often.
 pub(crate) struct Mask {
-    /// Each name with its folded characters, under the first of them and longest first.
-    names: HashMap<char, Vec<(String, Vec<char>)>>,
+    /// A trie of the folded names: from a node and a character to the next node. The root is 0.
+    edges: HashMap<(usize, char), usize>,
+    /// By the node where it ends, each name as it was first spelled.
+    names: HashMap<usize, String>,
     placeholder: &'static str,
     pub counts: BTreeMap<String, usize>,
 }
 
 impl Mask {
     pub(crate) fn new<'a>(names: impl Iterator<Item = &'a String>, placeholder: &'static str) -> Self {
-        let mut mask = Self { names: HashMap::new(), placeholder, counts: BTreeMap::new() };
-        for name in names {
+        let (mut edges, mut ends) = (HashMap::new(), HashMap::new());
+        for name in names.filter(|name| !name.trim().is_empty()) {
             let name: String = name.split_whitespace().collect::<Vec<_>>().join(" ").nfc().collect();
-            let folded: Vec<char> = name.chars().map(fold).collect();
-            let Some(&first) = folded.first() else { continue };
-            let alike = mask.names.entry(first).or_default();
-            if alike.iter().all(|(_, known)| *known != folded) {
-                mask.counts.insert(name.clone(), 0);
-                alike.insert(alike.partition_point(|(_, known)| known.len() > folded.len()), (name, folded));
-            }
+            let end = name.chars().fold(0, |node, c| {
+                let new = edges.len() + 1;
+                *edges.entry((node, fold(c))).or_insert(new)
+            });
+            ends.entry(end).or_insert(name);
         }
-        mask
+        let counts = ends.values().map(|name| (name.clone(), 0)).collect();
+        Self { edges, names: ends, placeholder, counts }
     }
 
     pub(crate) fn apply(&mut self, text: &str) -> String {
         let text: Vec<char> = text.nfc().collect();
         let (mut masked, mut hidden_to) = (String::new(), 0);
         for (at, &c) in text.iter().enumerate() {
-            let mut names = self.names.get(&fold(c)).into_iter().flatten();
-            match names.find_map(|(name, folded)| Some((name, end_of(folded, &text, at)?))) {
+            match self.longest_name(&text, at) {
                 // A name that overlaps the one before it goes under the same placeholder.
                 Some((name, end)) if end > hidden_to => {
                     masked += if at < hidden_to { "" } else { self.placeholder };
-                    *self.counts.entry(name.clone()).or_default() += 1;
+                    *self.counts.entry(name).or_default() += 1;
                     hidden_to = end;
                 }
                 _ => masked.extend((at >= hidden_to).then_some(c)),
@@ -46,27 +46,31 @@ impl Mask {
         }
         masked
     }
-}
 
-/// Where the name ends, if it starts at `start`. A space in it stands for any run of white space.
-fn end_of(name: &[char], text: &[char], start: usize) -> Option<usize> {
-    let mut end = start;
-    for &wanted in name {
-        end += match wanted {
-            ' ' => {
-                Some(text[end..].iter().take_while(|c| c.is_whitespace()).count()).filter(|&run| run > 0)?
+    /// The longest name that starts at `start`, and its end. A space in it stands for any run of white space.
+    fn longest_name(&self, text: &[char], start: usize) -> Option<(String, usize)> {
+        let splits_a_word =
+            |at: usize| at > 0 && at < text.len() && in_word(text[at - 1]) && in_word(text[at]);
+        if splits_a_word(start) {
+            return None;
+        }
+        let (mut node, mut end, mut longest) = (0, start, None);
+        while let Some(&next) = text.get(end).and_then(|&c| self.edges.get(&(node, fold(c)))) {
+            node = next;
+            end += text[end..].iter().take_while(|c| c.is_whitespace()).count().max(1);
+            if let Some(name) = self.names.get(&node).filter(|_| !splits_a_word(end)) {
+                longest = Some((name.clone(), end));
             }
-            _ => (fold(*text.get(end)?) == wanted).then_some(1)?,
-        };
+        }
+        longest
     }
-    let splits_a_word = |at: usize| at > 0 && at < text.len() && in_word(text[at - 1]) && in_word(text[at]);
-    (!splits_a_word(start) && !splits_a_word(end)).then_some(end)
 }
 
 fn fold(c: char) -> char {
     match c {
         '’' => '\'',
         'ς' => 'σ',
+        _ if c.is_whitespace() => ' ',
         _ => c.to_lowercase().next().unwrap_or(c),
     }
 }
@@ -100,5 +104,13 @@ mod tests {
             assert_eq!(mask.apply(text), masked);
         }
         assert_eq!(["臣轼", "轼", "name"].map(|name| mask.counts[name]), [1, 1, 0]);
+    }
+
+    #[test]
+    fn many_names_that_start_alike_are_not_tried_one_by_one() {
+        let names: Vec<String> = (0..100_000).map(|n| format!("user{n}")).collect();
+        let mut mask = Mask::new(names.iter(), "[name]");
+        assert!(names.iter().all(|name| mask.apply(&format!("{name} uses us")) == "[name] uses us"));
+        assert!(mask.counts.values().all(|&count| count == 1));
     }
 }
