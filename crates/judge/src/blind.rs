@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use dissensus_corpus::{Corpus, FeatureLines, Language, Passage};
+use dissensus_corpus::{Corpus, FeatureLines, Language};
 use dissensus_store::sha256;
 
 use crate::Error;
@@ -62,10 +62,8 @@ impl Blinded {
 
     /// A feature without lines is left out.
     pub(crate) fn features(features: &[FeatureLines], blinding: &Blinding) -> Result<Self, Error> {
-        let lines = features.iter().flat_map(|feature| &feature.lines).filter(|line| !line.trim().is_empty());
-        let lines = lines.enumerate().map(|(at, line)| Passage::new(at.to_string(), "?", line));
-        let language = Corpus::new(lines.collect())?.language();
-        let form = prompts::features(blinding.language.unwrap_or(language));
+        let lines = features.iter().flat_map(|feature| &feature.lines).map(String::as_str);
+        let form = prompts::features(blinding.language.unwrap_or_else(|| Language::of(lines)));
         let mut mask = Mask::new(blinding.names.iter(), form.placeholder);
         let rows = features.iter().filter(|feature| !feature.lines.is_empty()).map(|feature| {
             let lines =
