@@ -13,15 +13,22 @@ use crate::{Corpus, Encoding, Error, Passage, Place, Works, citations, label};
 /// The table's own names for the columns, where they differ from ours. A column named here must exist.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[allow(missing_docs, reason = "the fields are those of `Passage`")]
 pub struct Columns {
+    /// The column for [`Passage::id`].
     pub id: Option<String>,
+    /// The column for [`Passage::question`].
     pub question: Option<String>,
+    /// The column for [`Passage::stance`].
     pub stance: Option<String>,
+    /// The column for [`Passage::text`].
     pub text: Option<String>,
+    /// The column for [`Passage::author`].
     pub author: Option<String>,
+    /// The column for [`Passage::work`].
     pub work: Option<String>,
+    /// The column for [`Passage::genre`].
     pub genre: Option<String>,
+    /// The column for [`Passage::date`].
     pub date: Option<String>,
 }
 

@@ -31,9 +31,10 @@ pub struct Summary {
 
 /// How many items have an answer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[allow(missing_docs)]
 pub struct Count {
+    /// The answer's English word.
     pub answer: &'static str,
+    /// The items that have it.
     pub items: usize,
 }
 
