@@ -29,6 +29,7 @@ mod language;
 mod oppositions;
 mod pairs;
 mod passage;
+mod place;
 mod pointer;
 mod questions;
 mod rewordings;
@@ -45,17 +46,16 @@ pub use cleaning::{Brackets, Cleaning};
 pub use controls::Control;
 pub use corpus::Corpus;
 pub use encoding::Encoding;
-pub use error::{Error, Mismatch, OppositionProblem, Place};
+pub use error::{Error, Mismatch, OppositionProblem};
 pub use import::{Columns, Import};
 pub use language::Language;
 pub use oppositions::Opposition;
 pub use pairs::Pair;
 pub use passage::Passage;
+pub use place::Place;
 pub use sample::Sample;
-pub use sheet::{
-    Category, Choice, FAILED, FeatureLines, Sorting, TableWriter, as_text, read_feature_lines, read_sheet,
-    read_sorting,
-};
+pub use sheet::{Category, Choice, FeatureLines, Sorting, read_feature_lines, read_sheet, read_sorting};
+pub use table::written::{FAILED, TableWriter, as_text};
 pub use texts::read_texts;
 pub use verdicts::{Judgment, Verdict};
 pub use wording::{Wording, WordingGap};

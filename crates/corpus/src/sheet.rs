@@ -1,4 +1,4 @@
-//! Tables that readers fill in, and the tables that this software writes for spreadsheets.
+//! Tables that readers fill in.
 
 mod choice;
 mod features;
@@ -8,8 +8,7 @@ use std::path::Path;
 
 pub use self::choice::Choice;
 pub use self::features::{Category, FeatureLines, Sorting, read_feature_lines, read_sorting};
-pub use crate::table::written::{FAILED, TableWriter, as_text};
-use crate::table::written::{VERSION, VERSION_COLUMN};
+use crate::table::written::{VERSION_COLUMN, check_version};
 use crate::table::{Column, Table};
 use crate::{Encoding, Error, Place, label};
 
@@ -41,16 +40,6 @@ pub fn read_sheet<T: Choice>(
         }
     }
     Ok(answers)
-}
-
-pub(crate) fn check_version(at: &Place, cell: Option<String>) -> Result<(), Error> {
-    match cell.filter(|cell| cell.parse::<f64>().is_ok_and(|found| found > VERSION.into())) {
-        Some(value) => {
-            let wanted = "one that this software knows; upgrade it";
-            Err(Error::Cell { at: at.clone(), column: VERSION_COLUMN.name, value, wanted })
-        }
-        None => Ok(()),
-    }
 }
 
 fn answer<T: Choice>(at: &Place, column: &'static str, value: &str) -> Result<T, Error> {

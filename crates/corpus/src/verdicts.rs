@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use crate::sheet::check_version;
-use crate::table::written::{FAILED, SOURCE_COLUMN, VERSION_COLUMN};
+use crate::table::written::{FAILED, SOURCE_COLUMN, VERSION_COLUMN, check_version};
 use crate::table::{Column, Table};
 use crate::{Choice, Corpus, Encoding, Error, Place, label};
 

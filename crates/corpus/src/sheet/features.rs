@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Choice, answer, check_version};
-use crate::table::written::{FAILED, VERSION_COLUMN, unguarded};
+use super::{Choice, answer};
+use crate::table::written::{FAILED, VERSION_COLUMN, check_version, unguarded};
 use crate::table::{Column, Table};
 use crate::{Encoding, Error, Language, label};
 

@@ -1,10 +1,11 @@
 //! Tables that this software writes, and later reads back.
 
 use super::Column;
+use crate::{Error, Place};
 
 /// What stands in a table where a judge was asked and gave no answer.
 pub const FAILED: &str = "failed";
-pub(crate) const VERSION: u32 = 1;
+const VERSION: u32 = 1;
 /// It marks a table as ours.
 pub(crate) const VERSION_COLUMN: Column<'static> = Column { name: "format_version", required: false };
 
@@ -55,6 +56,16 @@ impl TableWriter {
 /// ```
 pub fn as_text(cell: &str) -> String {
     if is_formula(cell) { format!("'{cell}") } else { cell.to_owned() }
+}
+
+pub(crate) fn check_version(at: &Place, cell: Option<String>) -> Result<(), Error> {
+    match cell.filter(|cell| cell.parse::<f64>().is_ok_and(|found| found > VERSION.into())) {
+        Some(value) => {
+            let wanted = "one that this software knows; upgrade it";
+            Err(Error::Cell { at: at.clone(), column: VERSION_COLUMN.name, value, wanted })
+        }
+        None => Ok(()),
+    }
 }
 
 /// The cell without the apostrophe that kept it from being a formula.
