@@ -7,6 +7,7 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::adjust::Controls;
+use crate::error::check_length;
 use crate::matching::{match_pairs, means_by_kind};
 use crate::{AuthorEffects, Error, Estimate, Matching, Settings};
 
@@ -199,9 +200,7 @@ impl Pair {
 }
 
 fn check_values(what: &str, values: ArrayView2<'_, f64>, pairs: usize) -> Result<(), Error> {
-    if values.nrows() != pairs {
-        return Err(Error::Rows { what: what.to_owned(), found: values.nrows(), expected: pairs });
-    }
+    check_length(what, values.nrows(), pairs)?;
     if values.fold(true, |finite, value| finite & value.is_finite()) {
         return Ok(());
     }

@@ -24,3 +24,17 @@ pub enum Error {
     #[error("row {row} {problem}")]
     BadRow { row: usize, problem: &'static str },
 }
+
+/// Refuses a list that lacks one entry for each of the `expected` pairs.
+pub(crate) fn check_length(what: &str, found: usize, expected: usize) -> Result<(), Error> {
+    if found == expected { Ok(()) } else { Err(Error::Rows { what: what.to_owned(), found, expected }) }
+}
+
+/// Refuses a pair that refers past the last of the `rows`.
+pub(crate) fn check_members(members: &[[usize; 2]], rows: usize) -> Result<(), Error> {
+    members
+        .as_flattened()
+        .iter()
+        .find(|&&row| row >= rows)
+        .map_or(Ok(()), |&row| Err(Error::NoSuchRow { row, rows }))
+}

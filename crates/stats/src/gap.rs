@@ -4,6 +4,7 @@ use ndarray::{Array1, ArrayView2};
 use rayon::prelude::*;
 
 use crate::Error;
+use crate::error::check_members;
 
 /// A distance between two passages' values.
 pub trait Gap: Sync {
@@ -25,9 +26,7 @@ pub trait Gap: Sync {
                 return Err(Error::BadRow { row, problem });
             }
         }
-        if let Some(&row) = pairs.as_flattened().iter().find(|&&row| row >= rows.len()) {
-            return Err(Error::NoSuchRow { row, rows: rows.len() });
-        }
+        check_members(pairs, rows.len())?;
         Ok(pairs.par_iter().map(|&[a, b]| self.between(rows[a], rows[b])).collect::<Vec<_>>().into())
     }
 }

@@ -3,6 +3,7 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 
+use crate::error::{check_length, check_members};
 use crate::{Design, Error, SparseColumns};
 
 /// Sums of squares cancel, so less than this share of one is rounding error.
@@ -12,7 +13,7 @@ impl Design {
     /// For each column of `values`, `[passages, features]`, the effect on the absolute difference
     /// between a pair's two values. `members` gives each pair's passages.
     pub fn stance_index(&self, values: &SparseColumns, members: &[[usize; 2]]) -> Result<Vec<f64>, Error> {
-        self.check_members(values, members)?;
+        self.check_table(values, members)?;
         // For each passage, the kept pairs that it is in, each with its other passage.
         let mut links = vec![Vec::new(); values.rows()];
         for (row, &pair) in self.controls.pair.iter().enumerate() {
@@ -54,17 +55,9 @@ impl Design {
             .collect())
     }
 
-    fn check_members(&self, values: &SparseColumns, members: &[[usize; 2]]) -> Result<(), Error> {
-        if members.len() != self.weights().len() {
-            return Err(Error::Rows {
-                what: "the list of members".into(),
-                found: members.len(),
-                expected: self.weights().len(),
-            });
-        }
-        if let Some(&row) = members.as_flattened().iter().find(|&&row| row >= values.rows()) {
-            return Err(Error::NoSuchRow { row, rows: values.rows() });
-        }
+    fn check_table(&self, values: &SparseColumns, members: &[[usize; 2]]) -> Result<(), Error> {
+        check_length("the list of members", members.len(), self.pairs.len())?;
+        check_members(members, values.rows())?;
         let mut entries = (0..values.width() as u32).flat_map(|feature| values.column(feature));
         entries
             .find(|(_, value)| !value.is_finite())

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+use crate::error::check_length;
 use crate::{Design, Error};
 
 impl Design {
@@ -12,13 +13,7 @@ impl Design {
     /// Pairs share passages, so each is Wilson's interval at the sample size that the spread between
     /// questions implies, with Student's t for the number of questions.
     pub fn share_intervals(&self, flags: &[bool]) -> Result<[[f64; 2]; 2], Error> {
-        if flags.len() != self.pairs.len() {
-            return Err(Error::Rows {
-                what: "the flags".into(),
-                found: flags.len(),
-                expected: self.pairs.len(),
-            });
-        }
+        check_length("the flags", flags.len(), self.pairs.len())?;
         Ok([false, true].map(|different| {
             let (mut by_question, mut squares) = (BTreeMap::<usize, [f64; 2]>::new(), 0.0);
             for ((pair, &weight), &flag) in self.pairs.iter().zip(self.weights()).zip(flags) {
