@@ -6,7 +6,7 @@ use dissensus_corpus::as_text;
 use dissensus_store::write_atomically;
 use serde::Serialize;
 
-use crate::{Error, figures, page};
+use crate::{Error, figures, templates};
 
 /// The upper ends of the classes of firing rate, in firings for a million tokens. The last has none.
 const RATE_CLASSES: [f64; 5] = [1e1, 1e2, 1e3, 1e4, 1e5];
@@ -122,7 +122,7 @@ impl Comparison {
             classes => self.by_firing_rate(),
             plot => plot,
         };
-        let html = page::environment()?.get_template("consistency.html")?.render(context)?;
+        let html = templates::render("consistency.html", context)?;
         let table = self.table().map_err(dissensus_store::Error::io("write", folder))?;
         for (name, bytes) in Self::FILES.into_iter().zip([html.as_bytes(), plot.as_bytes(), &table]) {
             write_atomically(&folder.join(name), bytes)?;

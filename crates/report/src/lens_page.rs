@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::{Error, page};
+use crate::{Error, templates};
 
 /// Some prompts read through a lens.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -51,12 +51,13 @@ pub struct GridView {
 
 /// Writes the grids as one page that needs no network.
 pub fn write_lens_page(grids: &LensPage, file: &Path) -> Result<(), Error> {
-    let html = page::environment()?.get_template("lens-page.html")?.render(minijinja::context! {
+    let context = minijinja::context! {
         title => "The words that the model leans toward",
         facts => grids.facts,
         software => dissensus_store::SOFTWARE,
-        data => page::script_data(grids),
+        data => templates::script_data(grids),
         script => include_str!("../assets/lens-page.js"),
-    })?;
+    };
+    let html = templates::render("lens-page.html", context)?;
     Ok(dissensus_store::write_atomically(file, html.as_bytes())?)
 }

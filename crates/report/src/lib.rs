@@ -16,6 +16,7 @@ mod page;
 mod prose;
 mod relations;
 mod tables;
+mod templates;
 mod trace;
 
 use std::path::{Path, PathBuf};
@@ -47,5 +48,7 @@ pub enum Error {
 
 /// Writes features' top lines as one page. `facts` is a line that says where they come from.
 pub fn write_feature_pages(pages: &[FeaturePage], facts: &str, file: &Path) -> Result<(), Error> {
-    Ok(dissensus_store::write_atomically(file, page::render_features(pages, facts)?.as_bytes())?)
+    let context =
+        serde_json::json!({"title": "Features and their top lines", "pages": pages, "facts": facts});
+    Ok(dissensus_store::write_atomically(file, templates::render("show.html", context)?.as_bytes())?)
 }

@@ -1,70 +1,19 @@
-//! Fills the HTML template. It escapes every value that is not marked safe.
+//! What the page of a study's report shows.
 
-use dissensus_study::{FeaturePage, Findings, Gate, PairRow, ReadingResult, Results};
-use minijinja::{Environment, UndefinedBehavior};
+use dissensus_study::{Findings, Gate, PairRow, ReadingResult, Results};
 use serde_json::{Value, json};
 
 use crate::figures::Figures;
-use crate::{feature_prose, lens_section, prose};
+use crate::{feature_prose, lens_section, prose, templates};
 
 /// More pairs than this would make the page slow to open. The CSV has them all.
 const MAX_PAIRS_SHOWN: usize = 20_000;
-
-pub(crate) fn environment() -> Result<Environment<'static>, minijinja::Error> {
-    let mut environment = Environment::new();
-    environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment
-        .add_filter("fixed", |number: f64| format!("{number:.2}").replace("-0.00", "0.00").replace('-', "−"));
-    environment.add_filter("fine", |number: f64| {
-        format!("{number:.3}").replace("-0.000", "0.000").replace('-', "−")
-    });
-    environment.add_filter("small", |number: f64| {
-        if number >= 0.0001 { format!("{number:.4}") } else { format!("{number:.2e}") }
-    });
-    environment.add_filter("p", |p: f64| prose::p_value(p).trim_start_matches(['p', ' ', '=']).to_owned());
-    environment.add_filter("share", |share: f64| format!("{:.0}%", 100.0 * share));
-    environment.add_filter("control", |name: &str| prose::control_label(name).to_owned());
-    environment.add_filter("word", |verdict: &str| verdict.replace('_', " "));
-    environment.add_filter("visible", |token: &str| token.replace('\n', "↵").replace(' ', "·"));
-    environment.add_global("style", include_str!("../assets/report.css"));
-    for (name, source) in [
-        ("page.html", include_str!("../assets/page.html")),
-        ("lines.html", include_str!("../assets/lines.html")),
-        ("show.html", include_str!("../assets/show.html")),
-        ("features.html", include_str!("../assets/features.html")),
-        ("macros.html", include_str!("../assets/macros.html")),
-        ("corpus.html", include_str!("../assets/corpus.html")),
-        ("history.html", include_str!("../assets/history.html")),
-        ("replications.html", include_str!("../assets/replications.html")),
-        ("lens.html", include_str!("../assets/lens.html")),
-        ("lens-page.html", include_str!("../assets/lens-page.html")),
-        ("swaps.html", include_str!("../assets/swaps.html")),
-        ("consistency.html", include_str!("../assets/consistency.html")),
-        ("relations.html", include_str!("../assets/relations.html")),
-        ("think.html", include_str!("../assets/think.html")),
-        ("report.html", include_str!("../assets/report.html")),
-    ] {
-        environment.add_template(name, source)?;
-    }
-    Ok(environment)
-}
-
-/// JSON in which no `<` is left to end the script that it stands in.
-pub(crate) fn script_data(data: &impl serde::Serialize) -> String {
-    serde_json::to_string(data).unwrap_or_default().replace('<', "\\u003c")
-}
-
-pub(crate) fn render_features(pages: &[FeaturePage], facts: &str) -> Result<String, minijinja::Error> {
-    environment()?
-        .get_template("show.html")?
-        .render(json!({"title": "Features and their top lines", "pages": pages, "facts": facts}))
-}
 
 pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, minijinja::Error> {
     let results = &findings.results;
     let others = results.replications.iter().map(|replica| (replica.name.as_str(), &replica.results));
     let runs = [("This study", results)].into_iter().chain(others);
-    environment()?.get_template("report.html")?.render(json!({
+    let context = json!({
         "title": results.provenance.settings.title,
         "found": results.features.as_ref().map(|features| json!({
             "headline": feature_prose::features_headline(features),
@@ -88,7 +37,8 @@ pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, m
         "runs": runs.map(|(name, results)| side_by_side(name, results)).collect::<Vec<_>>(),
         "browser": browser(findings),
         "script": include_str!("../assets/pairs.js"),
-    }))
+    });
+    templates::render("report.html", context)
 }
 
 /// One column of the table that sets the study beside its replications.

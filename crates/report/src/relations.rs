@@ -6,7 +6,7 @@ use dissensus_stats::Mean;
 use dissensus_study::FeaturePage;
 use serde::Serialize;
 
-use crate::{Error, page};
+use crate::{Error, templates};
 
 /// The strongest relations of a causal structure.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -55,6 +55,6 @@ pub struct RelationTest {
 pub fn write_relations(relations: &RelationsPage, file: &Path) -> Result<(), Error> {
     let context =
         minijinja::context! { title => format!("Relations among {}s", relations.noun), page => relations };
-    let html = page::environment()?.get_template("relations.html")?.render(context)?;
+    let html = templates::render("relations.html", context)?;
     Ok(dissensus_store::write_atomically(file, html.as_bytes())?)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use dissensus_store::write_atomically;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, page};
+use crate::{Error, templates};
 
 /// One generation, token by token.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -114,12 +114,13 @@ impl Trace {
 }
 
 fn render(trace: Option<&Trace>) -> Result<String, Error> {
-    Ok(page::environment()?.get_template("think.html")?.render(minijinja::context! {
+    let context = minijinja::context! {
         title => "Two views of a thinking model",
         live => trace.is_none(),
-        data => page::script_data(&trace),
+        data => templates::script_data(&trace),
         own_style => include_str!("../assets/think.css"),
         script => include_str!("../assets/think.js"),
         live_script => include_str!("../assets/think-live.js"),
-    })?)
+    };
+    Ok(templates::render("think.html", context)?)
 }
