@@ -1,9 +1,9 @@
 //! The results on features in plain words.
 
 use dissensus_stats::Verdict;
-use dissensus_study::{FeatureReading, FeatureResults, Results};
+use dissensus_study::{FeatureReading, FeatureResults, SwapResult};
 
-use crate::prose::{list, percent};
+use crate::prose::list;
 
 /// Published dictionaries are trained on far more tokens than this.
 const SMALL_TRAINING: u64 = 10_000_000;
@@ -76,49 +76,8 @@ fn survivors_in(features: &FeatureResults, reading: &FeatureReading) -> usize {
         .count()
 }
 
-/// A second paragraph to adapt for a paper.
-pub(crate) fn methods(results: &Results) -> String {
-    let settings = results.provenance.settings.dictionary.clone().unwrap_or_default();
-    let choose =
-        results.design.by_question.iter().filter(|row| row.part == dissensus_study::Part::Choose).count();
-    let features = results.features.as_ref();
-    let seeds = features.and_then(|features| features.consistency.first()).map_or(String::new(), |found| {
-        format!(
-            " Each searched dictionary was trained again from {} other seeds; a feature recurs if its match in the best one-to-one \
-             matching with each has a cosine of at least {}.",
-            settings.train.other_seeds, found.same_feature
-        )
-    });
-    let swaps = match features.is_some_and(|features| features.swaps.iter().any(|swap| swap.shifts.is_some()))
-    {
-        true => format!(
-            " We exchanged the followed features’ values within up to {} disagreeing pairs on each held-out question, in the forced \
-             prompt, and tested the shift in the log-odds of yes by Student’s t over questions, beside 19 sets of random features.",
-            settings.swapped_pairs
-        ),
-        false => String::new(),
-    };
-    format!(
-        "A block’s dictionary was accepted for a reading if it explained at least {} of the variance at that reading’s positions, and at \
-         least {} of its figure on the first reference text. We kept the end of the run of accepted blocks from the shallowest, and the \
-         deepest accepted block. A feature’s stance index is the effect above on the absolute difference of its values, which were \
-         averaged over a passage’s tokens or taken before the reply. We split the questions into {choose} and {} with no work on both \
-         sides, froze each kept block’s best {} features on the first part, and tested those on the second at a false discovery rate of \
-         {} over all blocks and readings (Benjamini-Hochberg). A feature also had to exceed there {}% of {} random features of like \
-         firing rate, the best {} character counts chosen in the same way, and length.{seeds}{swaps}",
-        settings.min_explained,
-        settings.min_share_of_reference,
-        results.design.questions - choose,
-        settings.screen.frozen,
-        settings.screen.false_discovery_rate,
-        percent(settings.screen.beat_share),
-        settings.screen.random_features,
-        settings.screen.frozen,
-    )
-}
-
 /// How one swap ended.
-pub fn swap_sentence(swap: &dissensus_study::SwapResult) -> String {
+pub fn swap_sentence(swap: &SwapResult) -> String {
     let what = format!(
         "Swapping {} of block {} ({})",
         swap.features.iter().map(u32::to_string).collect::<Vec<_>>().join(", "),

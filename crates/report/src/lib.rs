@@ -12,6 +12,7 @@ mod figures;
 mod folder;
 mod lens_page;
 mod lens_section;
+mod methods;
 mod page;
 mod prose;
 mod relations;

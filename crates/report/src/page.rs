@@ -4,7 +4,7 @@ use dissensus_study::{Findings, Gate, PairRow, ReadingResult, Results};
 use serde_json::{Value, json};
 
 use crate::figures::Figures;
-use crate::{feature_prose, lens_section, prose, templates};
+use crate::{feature_prose, lens_section, methods, prose, templates};
 
 /// More pairs than this would make the page slow to open. The CSV has them all.
 const MAX_PAIRS_SHOWN: usize = 20_000;
@@ -18,7 +18,7 @@ pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, m
         "found": results.features.as_ref().map(|features| json!({
             "headline": feature_prose::features_headline(features),
             "sentences": features.readings.iter().map(|r| feature_prose::features_sentence(features, r)).collect::<Vec<_>>(),
-            "methods": feature_prose::methods(results),
+            "methods": methods::features(results),
             "pages": findings.features.pages,
             "followed": features.followed().collect::<Vec<_>>(),
             "labels": features.followed().map(|result| features.label(result)).collect::<Vec<_>>(),
@@ -29,7 +29,7 @@ pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, m
         "confidence": prose::percent(results.provenance.settings.comparison.confidence).to_string(),
         "readings": readings(results, &results.dense),
         "unanimous": results.unanimous.as_ref().map(|gate| readings(results, gate)),
-        "methods": prose::methods(results),
+        "methods": methods::dense(results),
         "settings": serde_json::to_string_pretty(&results.provenance.settings).unwrap_or_default(),
         "figures": figures,
         "claims": results.claims(),

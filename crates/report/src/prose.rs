@@ -92,59 +92,6 @@ pub(crate) fn describe(reading: Reading) -> &'static str {
     }
 }
 
-/// A paragraph to adapt for a paper.
-pub(crate) fn methods(results: &Results) -> String {
-    let (design, provenance) = (&results.design, &results.provenance);
-    let (comparison, model) = (&provenance.settings.comparison, &provenance.model);
-    let ran = results.dense.readings.iter().filter(|result| result.peak.is_some());
-    let ran: Vec<String> = ran.map(|result| format!("“{}”", result.reading)).collect();
-    let matching = match &design.matching {
-        Some(matching) if matching.balanced => format!(
-            "The two kinds were matched on character-count distance and difference in length to a standardised difference under {}, which kept {} pairs.",
-            comparison.max_imbalance, results.dense.pairs_kept
-        ),
-        _ => "The two kinds could not be matched on character-count distance and length, so all pairs were kept.".into(),
-    };
-    let authors = match design.author_effects {
-        Some(AuthorEffects::Pairing) => "an effect for each question and each author pairing",
-        Some(AuthorEffects::Author) => "an effect for each question and each author",
-        _ => "an effect for each question (authors were unknown, so style was not controlled)",
-    };
-    let optional: Vec<String> = provenance
-        .settings
-        .corpus
-        .controls
-        .iter()
-        .map(|control| format!("the difference in {control}, "))
-        .collect();
-    let optional = optional.concat();
-    format!(
-        "We read {} passages on {} questions with {} ({}) in {}, and took the gap between two passages on one question to be the \
-         cosine distance of their states at the output of each of {} blocks. They formed {} pairs that agree and {} that disagree. \
-         {matching} Pairs that join the same two works shared one unit of weight. We regressed each gap on whether the pair \
-         disagrees, with {authors}, {optional}the difference and mean of log lengths, and the distances of character, word and word-pair \
-         counts (words also weighted by tf-idf, and counted once, with and without the question’s) and of mean input embeddings. The effect is the coefficient over the standard deviation of the gap that the \
-         controls leave. We tested it one-sided at {} by flipping the signs of the questions’ summed scores ({} random flips, or \
-         all if there are fewer; each flipped sum rescaled to the observed one’s null variance), corrected over blocks and \
-         readings by the maximum statistic, and found {}% intervals for each block by inverting the test. A reading passed \
-         where its effect was significant and also exceeded the first block’s, paired by question and corrected likewise. The \
-         software was {}, with seed {}.",
-        design.passages,
-        design.questions,
-        model.name,
-        model.dtype,
-        readings(&ran),
-        results.dense.gate.len() / ran.len().max(1),
-        design.same,
-        design.different,
-        comparison.alpha,
-        comparison.flips,
-        percent(comparison.confidence),
-        provenance.software,
-        provenance.settings.seed,
-    )
-}
-
 /// What a control measures.
 pub(crate) fn control_label(name: &str) -> &str {
     match name {
@@ -169,7 +116,7 @@ pub(crate) fn percent(share: f64) -> f64 {
     (share * 1e4).round() / 100.0
 }
 
-fn readings(names: &[String]) -> String {
+pub(crate) fn readings(names: &[String]) -> String {
     format!("the {} reading{}", list(names), if names.len() == 1 { "" } else { "s" })
 }
 
