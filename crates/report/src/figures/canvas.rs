@@ -6,6 +6,8 @@ use minijinja::HtmlEscape;
 use super::{GREY, RULE};
 
 pub(super) const WIDTH: f64 = 880.0;
+pub(super) const DASHED: &str = r#"stroke-dasharray="4 3""#;
+pub(super) const THICK: &str = r#"stroke-width="1.8""#;
 const LEGEND_HEIGHT: f64 = 34.0;
 const PANEL_HEIGHT: f64 = 260.0;
 
@@ -149,6 +151,11 @@ impl Canvas {
 /// A line's sample in the legend.
 pub(super) fn dash([x, y]: [f64; 2]) -> [[f64; 2]; 2] {
     [[x - 9.0, y], [x + 9.0, y]]
+}
+
+/// An area's sample in the legend.
+pub(super) fn swatch([x, y]: [f64; 2]) -> [[f64; 2]; 4] {
+    [[x - 9.0, y - 6.0], [x + 9.0, y - 6.0], [x + 9.0, y + 6.0], [x - 9.0, y + 6.0]]
 }
 
 fn points(points: &[[f64; 2]]) -> String {

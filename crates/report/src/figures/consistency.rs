@@ -1,11 +1,10 @@
 //! How alike matched features are, in all and by how often they fire.
 
-use super::canvas::{Canvas, dash};
+use super::canvas::{Canvas, DASHED, dash};
 use super::{BLUE, GREY, ORANGE};
 use crate::Comparison;
 
 const BINS: usize = 25;
-const DASHED: &str = r#"stroke-dasharray="4 3""#;
 
 pub(crate) fn draw(comparison: &Comparison) -> String {
     let (classes, chance) = (comparison.by_firing_rate(), comparison.chance.unwrap_or(0.0));

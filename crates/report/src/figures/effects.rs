@@ -2,11 +2,9 @@
 
 use dissensus_study::{GateRow, Results};
 
-use super::canvas::{Canvas, dash};
+use super::canvas::{Canvas, DASHED, THICK, dash, swatch};
 use super::{BLUE, GREY};
 use crate::prose::percent;
-
-const DASHED: &str = r#"stroke-dasharray="4 3""#;
 
 pub(super) fn draw(results: &Results) -> String {
     let (gate, comparison) = (&results.dense, &results.provenance.settings.comparison);
@@ -18,8 +16,8 @@ pub(super) fn draw(results: &Results) -> String {
     let mut canvas = Canvas::for_panels(readings.len());
     canvas.legend("Passes: significant, and above block 0", |canvas, at| canvas.dot(at, 3.5, BLUE, true));
     canvas.legend("Significant only", |canvas, at| canvas.dot(at, 3.5, BLUE, false));
-    canvas.legend(&format!("{}% interval", percent(comparison.confidence)), |canvas, [x, y]| {
-        canvas.area(&[[x - 9.0, y - 6.0], [x + 9.0, y - 6.0], [x + 9.0, y + 6.0], [x - 9.0, y + 6.0]], BLUE);
+    canvas.legend(&format!("{}% interval", percent(comparison.confidence)), |canvas, at| {
+        canvas.area(&swatch(at), BLUE)
     });
     canvas.legend("Effect at block 0", |canvas, at| canvas.line(&dash(at), GREY, DASHED));
 
@@ -42,7 +40,7 @@ pub(super) fn draw(results: &Results) -> String {
         );
         canvas.area(&low.into_iter().chain(high.into_iter().rev()).collect::<Vec<_>>(), BLUE);
         canvas.line(&blocks.map(|block| panel.at(block, rows[0].estimate.effect)), GREY, DASHED);
-        canvas.line(&middle, BLUE, r#"stroke-width="1.8""#);
+        canvas.line(&middle, BLUE, THICK);
         for (row, at) in rows.iter().zip(middle) {
             let significant = row.estimate.p_adjusted <= comparison.alpha;
             canvas.dot(at, if significant { 3.5 } else { 0.8 }, BLUE, row.passes || !significant);

@@ -2,7 +2,7 @@
 
 use dissensus_study::{FeatureResults, Results};
 
-use super::canvas::{Canvas, dash};
+use super::canvas::{Canvas, DASHED, THICK, dash};
 use super::{BLUE, GREY, ORANGE};
 
 const COLOURS: [&str; 7] = [BLUE, ORANGE, "#00875f", "#a8508a", "#222222", "#8a6d00", "#56a0d3"];
@@ -20,15 +20,12 @@ pub(super) fn draw(results: &Results, features: &FeatureResults) -> String {
         ([lowest - 0.02, 1.0], "Variance explained"),
     );
     let bar = results.provenance.settings.dictionary.clone().unwrap_or_default().min_explained;
-    canvas.line(&blocks.map(|block| panel.at(block, bar)), GREY, r#"stroke-dasharray="4 3""#);
+    canvas.line(&blocks.map(|block| panel.at(block, bar)), GREY, DASHED);
 
     let kinds = features.check.iter().take_while(|row| row.layer == features.check[0].layer);
     for (kind, colour) in kinds.zip(COLOURS.iter().cycle()) {
-        let style = if kind.passes.is_some() {
-            r#"stroke-width="1.8""#
-        } else {
-            r#"stroke-width="1.4" stroke-dasharray="2 3""#
-        };
+        let style =
+            if kind.passes.is_some() { THICK } else { r#"stroke-width="1.4" stroke-dasharray="2 3""# };
         canvas.legend(&kind.text, |canvas, at| canvas.line(&dash(at), colour, style));
         let rows = features.check.iter().filter(|row| row.text == kind.text);
         let points: Vec<_> = rows

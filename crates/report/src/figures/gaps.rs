@@ -2,13 +2,12 @@
 
 use dissensus_study::{Findings, ReadingGaps};
 
-use super::canvas::{Canvas, dash};
-use super::{BLUE, ORANGE};
+use super::canvas::{Canvas, DASHED, THICK, dash};
+use super::{BLUE, GREY, ORANGE};
 
 /// Gaps further out than this many deviations fall into the outermost bins.
 const REACH: f64 = 3.5;
 const KINDS: [(&str, &str); 2] = [("Pairs that agree", BLUE), ("Pairs that disagree", ORANGE)];
-const THICK: &str = r#"stroke-width="1.8""#;
 
 struct Histogram {
     percents: Vec<f64>,
@@ -30,7 +29,7 @@ pub(super) fn draw(findings: &Findings) -> String {
     for (label, colour) in KINDS {
         canvas.legend(label, |canvas, at| canvas.line(&dash(at), colour, THICK));
     }
-    canvas.legend("Mean", |canvas, at| canvas.line(&dash(at), super::GREY, r#"stroke-dasharray="4 3""#));
+    canvas.legend("Mean", |canvas, at| canvas.line(&dash(at), GREY, DASHED));
     let peaks = gate.readings.iter().filter_map(|result| Some((result.reading, result.peak?)));
     for (index, (kinds, (reading, peak))) in histograms.iter().zip(peaks).enumerate() {
         let (x, y) = (
@@ -49,11 +48,7 @@ pub(super) fn draw(findings: &Findings) -> String {
                 [panel.at(-REACH, 0.0)].into_iter().chain(steps).chain([panel.at(REACH, 0.0)]).collect();
             canvas.area(&outline, colour);
             canvas.line(&outline, colour, THICK);
-            canvas.line(
-                &y.0.map(|height| panel.at(histogram.mean, height)),
-                colour,
-                r#"stroke-dasharray="4 3""#,
-            );
+            canvas.line(&y.0.map(|height| panel.at(histogram.mean, height)), colour, DASHED);
         }
     }
     canvas.finish("The adjusted gaps of pairs that agree and pairs that disagree", &findings.results)

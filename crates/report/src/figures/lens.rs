@@ -2,7 +2,7 @@
 
 use dissensus_study::{Gate, GateRow, Results};
 
-use super::canvas::{Canvas, dash};
+use super::canvas::{Canvas, THICK, dash, swatch};
 use super::{BLUE, GREY, ORANGE};
 
 pub(super) fn draw(results: &Results, lens: &Gate) -> String {
@@ -15,15 +15,11 @@ pub(super) fn draw(results: &Results, lens: &Gate) -> String {
     let blocks = results.provenance.model.blocks;
 
     let mut canvas = Canvas::for_panels(readings.len());
-    canvas.legend("Lens, with its interval", |canvas, at| {
-        canvas.line(&dash(at), ORANGE, r#"stroke-width="1.8""#)
-    });
+    canvas.legend("Lens, with its interval", |canvas, at| canvas.line(&dash(at), ORANGE, THICK));
     canvas.legend("Passes", |canvas, at| canvas.dot(at, 3.5, ORANGE, true));
     canvas.legend("Significant only", |canvas, at| canvas.dot(at, 3.5, ORANGE, false));
     canvas.legend("Whole states", |canvas, at| canvas.line(&dash(at), BLUE, ""));
-    canvas.legend("Missing: no matrix", |canvas, [x, y]| {
-        canvas.area(&[[x - 9.0, y - 6.0], [x + 9.0, y - 6.0], [x + 9.0, y + 6.0], [x - 9.0, y + 6.0]], GREY);
-    });
+    canvas.legend("Missing: no matrix", |canvas, at| canvas.area(&swatch(at), GREY));
 
     for (index, result) in readings.iter().enumerate() {
         let panel = canvas.panel(
@@ -46,7 +42,7 @@ pub(super) fn draw(results: &Results, lens: &Gate) -> String {
         canvas.line(&dense, BLUE, "");
         for run in rows.chunk_by(|a, b| a.layer + 1 == b.layer) {
             let middle: Vec<_> = run.iter().map(|row| at(row, row.estimate.effect)).collect();
-            canvas.line(&middle, ORANGE, r#"stroke-width="1.8""#);
+            canvas.line(&middle, ORANGE, THICK);
         }
         for row in rows {
             let significant = row.estimate.p_adjusted <= comparison.alpha;
