@@ -13,10 +13,12 @@ const DOCUMENT: i64 = 250;
 
 /// A process with Laplace noise of scale 1. Its matrices are laid out as a [`Structure`]'s are.
 #[derive(Debug)]
-#[allow(missing_docs)]
 pub struct Planted {
+    /// `[width, latents]`
     pub mixing: Tensor,
+    /// `[effect, cause]`
     pub instant: Tensor,
+    /// `[lags, effect, cause]`, from lag 1.
     pub delayed: Tensor,
 }
 

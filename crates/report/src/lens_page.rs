@@ -13,9 +13,7 @@ pub struct LensPage {
     pub facts: String,
     /// Whether the lens is the logit lens, so that it has no baseline but itself.
     pub is_logit_lens: bool,
-    /// The model's number of blocks.
-    pub blocks: usize,
-    /// Those that were read, ascending.
+    /// The blocks that were read, ascending.
     pub layers: Vec<usize>,
     /// The words kept in each cell.
     pub top: usize,

@@ -49,7 +49,7 @@ pub fn lens_sentence(results: &Results, lens: &LensResults, result: &ReadingResu
     verdict_sentence(results, &lens.comparison, result) + caution
 }
 
-pub(crate) fn is_exploratory(results: &Results, result: &ReadingResult) -> bool {
+fn is_exploratory(results: &Results, result: &ReadingResult) -> bool {
     result.peak.is_some()
         && results.dense.reading(result.reading).is_none_or(|dense| dense.verdict != Verdict::Passed)
 }

@@ -1,8 +1,14 @@
 //! Findings in, files out: one HTML page that needs no network, its figures as SVG, the results as
-//! JSON, and every pair and passage as CSV.
+//! JSON, and every pair and passage as CSV. Traces, lens grids, relations and comparisons of
+//! dictionaries each get a page of the same kind.
 //!
 //! ```
-//! assert_eq!(dissensus_report::p_value(0.0001), "p < 0.001");
+//! use dissensus_report::Trace;
+//!
+//! // A page holds its own data, and no text in that can become markup.
+//! let page = Trace { prompt: "Is <b>this bold?".into(), ..Trace::default() }.page()?;
+//! assert!(page.contains("this bold?") && !page.contains("<b>this"));
+//! # Ok::<(), dissensus_report::Error>(())
 //! ```
 
 mod arrays;
@@ -28,7 +34,7 @@ pub use feature_prose::{features_headline, features_sentence, swap_sentence};
 pub use folder::{check_folder, files, results_json, write};
 pub use lens_page::{GridPrompt, GridView, LensPage, write_lens_page};
 pub use lens_section::{lens_headline, lens_sentence};
-pub use prose::{headline, p_value, verdict_sentence};
+pub use prose::{headline, verdict_sentence};
 pub use relations::{Relation, RelationTest, RelationsPage, write_relations};
 pub use trace::{Sources, Trace, TraceDescription, TraceToken};
 

@@ -79,7 +79,7 @@ pub fn verdict_sentence(results: &Results, gate: &Gate, result: &ReadingResult) 
 }
 
 /// A p-value as a paper gives it.
-pub fn p_value(p: f64) -> String {
+pub(crate) fn p_value(p: f64) -> String {
     if p < 0.001 { "p < 0.001".into() } else { format!("p = {p:.3}") }
 }
 

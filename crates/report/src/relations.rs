@@ -31,12 +31,16 @@ pub struct RelationsPage {
 
 /// One relation, between the `feature`s of two ends.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[allow(missing_docs)]
 pub struct Relation {
+    /// The end that acts.
     pub cause: u32,
+    /// The end acted on.
     pub effect: u32,
+    /// The tokens between them; 0 for the same token.
     pub lag: usize,
+    /// The effect's standard deviations for one of the cause's.
     pub strength: f32,
+    /// Absent if it was not tested, or could not be.
     pub test: Option<RelationTest>,
 }
 

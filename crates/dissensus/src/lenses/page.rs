@@ -31,8 +31,7 @@ pub fn lens_page(
         return Err(Error::PageTooLarge { cells, most });
     }
     let (baseline, mut labels) = (Reader::new(model, &LogitLens)?.at_layers(layers)?, Labels::new(model));
-    let mut page =
-        LensPage { blocks: model.config().blocks(), layers: layers.to_vec(), top, ..LensPage::default() };
+    let mut page = LensPage { layers: layers.to_vec(), top, ..LensPage::default() };
     for ids in prompts {
         let pieces = labels.pieces(ids)?;
         // Both views must see the same edits, which are along the lens's directions.
