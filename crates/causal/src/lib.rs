@@ -28,4 +28,4 @@ pub use fit::{Fit, Latents};
 pub use intervene::{Change, EdgeTest, Handles, Intervention, Outcome, Place};
 pub use planted::{Planted, Score};
 pub use series::Series;
-pub use structure::{Edge, Structure};
+pub use structure::{Edge, Selection, Structure};

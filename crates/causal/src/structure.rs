@@ -46,6 +46,15 @@ pub struct Edge {
     pub strength: f32,
 }
 
+/// A structure's relations, and those of them that are to be shown or tested.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Selection {
+    /// Every relation, strongest first.
+    pub all: Vec<Edge>,
+    /// The delayed ones that were chosen, and then the same-token ones.
+    pub chosen: Vec<Edge>,
+}
+
 impl Structure {
     /// The latents of `x`, `[rows, width]`.
     pub fn latents(&self, x: &Tensor) -> Result<Tensor, Error> {
@@ -64,6 +73,16 @@ impl Structure {
             weights.into_iter().enumerate().filter(|(_, weight)| *weight != 0.0).map(edge).collect();
         edges.sort_by(|a, b| b.strength.abs().total_cmp(&a.strength.abs()));
         Ok(edges)
+    }
+
+    /// Chooses the `count` strongest delayed relations between two latents, and as many same-token ones.
+    pub fn strongest(&self, count: usize) -> Result<Selection, Error> {
+        let all = self.edges()?;
+        let of_kind = |delayed: bool| {
+            all.iter().filter(move |edge| (edge.lag > 0) == delayed && edge.cause != edge.effect).take(count)
+        };
+        let chosen = of_kind(true).chain(of_kind(false)).copied().collect();
+        Ok(Selection { all, chosen })
     }
 
     /// Writes a safetensors file. `provenance` goes into its metadata, beside the assumptions.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dissensus_causal::{Change, Edge, EdgeTest, Handles, Intervention, Place, Structure};
+use dissensus_causal::{Change, Edge, EdgeTest, Handles, Intervention, Place, Selection, Structure};
 use dissensus_model::Site;
 use dissensus_report::{Relation, RelationTest, RelationsPage};
 use dissensus_study::{FeaturePage, Highlight};
@@ -22,24 +22,12 @@ const PLACES: usize = 12;
 type Peak = (usize, usize, f32);
 
 impl Observed<'_> {
-    /// The `count` strongest delayed relations between two latents, and as many same-token ones.
-    pub fn strongest(structure: &Structure, count: usize) -> Result<Vec<Edge>, Error> {
-        let edges = structure.edges()?;
-        let of_kind = |delayed: bool| {
-            edges
-                .iter()
-                .filter(move |edge| (edge.lag > 0) == delayed && edge.cause != edge.effect)
-                .take(count)
-        };
-        Ok(of_kind(true).chain(of_kind(false)).copied().collect())
-    }
-
-    /// Changes each cause in the running model where it is strongest on this text, and reads its effects at
-    /// `read_at`. `progress` is told the causes done, and of how many.
+    /// Changes each chosen cause in the running model where it is strongest on this text, and reads its
+    /// effects at `read_at`. `progress` is told the causes done, and of how many.
     pub fn test(
         &self,
         structure: &Structure,
-        edges: &[Edge],
+        Selection { all, chosen }: &Selection,
         change: Change,
         read_at: Site,
         progress: impl FnMut(usize, usize),
@@ -61,7 +49,7 @@ impl Observed<'_> {
             deviations: to_vec(&structure.deviations)?,
         };
         let (values, lags) =
-            (self.values(structure, edges.iter().map(|edge| edge.cause))?, structure.delayed.size3()?.0);
+            (self.values(structure, chosen.iter().map(|edge| edge.cause))?, structure.delayed.size3()?.0);
         let places = |cause: usize| {
             let place = |(piece, at, value): Peak| {
                 let example = &self.text.examples[piece];
@@ -69,22 +57,18 @@ impl Observed<'_> {
             };
             self.peaks(&values[&cause], lags as usize, PLACES).into_iter().map(place).collect()
         };
-        Ok(Intervention { model: self.model, handles: &handles, read_at, change }.test(
-            edges,
-            &structure.edges()?,
-            places,
-            progress,
-        )?)
+        Ok(Intervention { model: self.model, handles: &handles, read_at, change }
+            .test(chosen, all, places, progress)?)
     }
 
-    /// `tests` are those of `edges`, or none.
+    /// `tests` are those of the chosen relations, or none.
     pub fn page(
         &self,
         structure: &Structure,
-        edges: &[Edge],
+        Selection { all, chosen }: &Selection,
         tests: &[EdgeTest],
     ) -> Result<RelationsPage, Error> {
-        let values = self.values(structure, edges.iter().flat_map(|edge| [edge.cause, edge.effect]))?;
+        let values = self.values(structure, chosen.iter().flat_map(|edge| [edge.cause, edge.effect]))?;
         let name = |latent: usize| self.origin.features.get(latent).copied().unwrap_or(latent as u32);
         let relation = |(at, edge): (usize, &Edge)| Relation {
             cause: name(edge.cause),
@@ -108,7 +92,7 @@ impl Observed<'_> {
                 .collect(),
             lens_layer: None,
         };
-        let (all, Self { origin, .. }) = (structure.edges()?, self);
+        let origin = &self.origin;
         let dictionary = origin.dictionary.as_ref().map(|[name, _]| format!(" · {name}")).unwrap_or_default();
         Ok(RelationsPage {
             facts: format!(
@@ -123,7 +107,7 @@ impl Observed<'_> {
             found: [true, false].map(|delayed| all.iter().filter(|edge| (edge.lag > 0) == delayed).count()),
             objections: structure.assumptions.objections(),
             summary: Vec::new(),
-            relations: edges.iter().enumerate().map(relation).collect(),
+            relations: chosen.iter().enumerate().map(relation).collect(),
             ends: values.iter().map(end).collect(),
         })
     }

@@ -101,10 +101,10 @@ impl OnText {
         let observed = Observed::like(&origin, &model, coder, &text, &Cache::standard()?, |done, total| {
             stages.set("Reading the text", done, total)
         })?;
-        let edges = Observed::strongest(&structure, self.relations)?;
+        let selection = structure.strongest(self.relations)?;
         let (mut lines, mut json, mut tests) = (Vec::new(), json!({"features": origin.features}), Vec::new());
         if let Some((change, read_at)) = test {
-            tests = observed.test(&structure, &edges, change, read_at, |done, total| {
+            tests = observed.test(&structure, &selection, change, read_at, |done, total| {
                 stages.set("Changing each cause", done, total)
             })?;
             for (key, name, delayed) in [("delayed", "Delayed", true), ("instant", "Same-token", false)] {
@@ -125,10 +125,10 @@ impl OnText {
         if let Some(out) = out {
             let page = report::RelationsPage {
                 summary: lines.clone(),
-                ..observed.page(&structure, &edges, &tests)?
+                ..observed.page(&structure, &selection, &tests)?
             };
             report::write_relations(&page, out)?;
-            lines.push(format!("Wrote {} relations to {}", edges.len(), out.display()));
+            lines.push(format!("Wrote {} relations to {}", selection.chosen.len(), out.display()));
             (json["out"], json["relations"]) = (json!(out.to_string_lossy()), json!(page.relations));
         }
         Ok(Outcome::new(lines, json))
