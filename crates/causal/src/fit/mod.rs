@@ -110,33 +110,31 @@ impl Fit {
         let regression = Regression::of(&windows, &saved, &mut progress)?;
         let (noise, converged) = unmixing::unmix(&windows, &regression, self, &saved, &mut progress)?;
 
+        let is_learned = self.latents != Latents::Given;
         // `noise` and `latents` take whitened rows to the noise's own terms, and to the latents.
-        let (noise, latents, instant, ties) = if self.latents == Latents::Given {
+        let (noise, latents, instant, ties) = if is_learned {
+            let (instant, ties) = sparsest::instant(&noise, &basis, &regression, &mut progress)?;
+            let latents = identity(&instant)?.f_sub(&instant)?.f_inverse()?.f_matmul(&noise)?;
+            (noise, latents, instant, ties)
+        } else {
             let instant = ordering::instant(&noise.f_matmul(&basis.whitening)?, &basis, &regression)?;
             let noise = identity(&instant)?.f_sub(&instant)?.f_matmul(&basis.colouring)?;
             (noise, basis.colouring.shallow_clone(), instant, 0)
-        } else {
-            let (instant, ties) = sparsest::instant(&noise, &basis, &regression, &mut progress)?;
-            (
-                noise.shallow_clone(),
-                identity(&instant)?.f_sub(&instant)?.f_inverse()?.f_matmul(&noise)?,
-                instant,
-                ties,
-            )
         };
         let measured = checks::measure(&windows, &regression, [&noise, &latents], &mut progress)?;
-        let is_learned = self.latents != Latents::Given;
         let delayed = delayed::select(&regression, [&noise, &latents], &measured.variances, is_learned)?;
 
-        let (mixing, unmixing) =
-            (basis.colouring.f_matmul(&latents.f_inverse()?)?, latents.f_matmul(&basis.whitening)?);
+        let (mixing, unmixing) = if is_learned {
+            (basis.colouring.f_matmul(&latents.f_inverse()?)?, latents.f_matmul(&basis.whitening)?)
+        } else {
+            (identity(&instant)?, identity(&instant)?)
+        };
         let (order, scales) = if is_learned {
             let lengths = mixing.f_norm_scalaropt_dim(2.0, [0], false)?;
             (ordering::causal_order(&instant)?, lengths.f_copysign(&measured.skews)?)
         } else {
             ((0..instant.size2()?.0).collect(), measured.skews.f_ones_like()?)
         };
-        let place = |latent: &usize| order.iter().position(|&at| at == *latent as i64).unwrap_or(0);
         let assumptions = Assumptions {
             windows: regression.windows,
             width,
@@ -145,12 +143,8 @@ impl Fit {
             explained: basis.explained,
             last_lag_rank: checks::rank(&delayed.f_select(0, -1)?)?,
             spectral_radius: spectral_radius(&instant, &delayed)?,
-            gaussian: measured
-                .gaussian
-                .iter()
-                .map(place)
-                .collect::<std::collections::BTreeSet<_>>()
-                .into_iter()
+            gaussian: (0..order.len())
+                .filter(|&at| measured.gaussian.contains(&(order[at] as usize)))
                 .collect(),
             kurtosis: measured.kurtosis,
             dependence: measured.dependence,
@@ -164,8 +158,6 @@ impl Fit {
                 axes.iter().try_fold(tensor, |tensor, &axis| tensor.f_index_select(axis, &order))?;
             ordered.f_to_kind(Kind::Float)?.f_to_device(Device::Cpu)?.f_contiguous()
         };
-        let (mixing, unmixing) =
-            if is_learned { (mixing, unmixing) } else { (identity(&instant)?, identity(&instant)?) };
         let structure = Structure {
             mixing: finish(mixing.f_div(&scales)?, &[1])?,
             unmixing: finish(unmixing.f_mul(&column)?, &[0])?,
