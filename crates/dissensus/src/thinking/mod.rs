@@ -3,7 +3,7 @@
 mod names;
 mod reply;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use dissensus_dict::SparseCoder;
@@ -45,6 +45,7 @@ pub struct Views {
 pub struct Thinker {
     model: Model,
     views: Views,
+    dictionary_input: Option<Site>,
     /// A trace with no prompt yet.
     blank: Trace,
 }
@@ -121,7 +122,7 @@ impl Thinker {
             sources,
             ..Trace::default()
         };
-        Ok(Self { model, views, blank })
+        Ok(Self { model, views, dictionary_input: sites.map(|sites| sites.input), blank })
     }
 
     /// Generates a reply, and reads the lens and the features at every token. `None` if `hear` stopped it.
@@ -153,20 +154,13 @@ impl Thinker {
         if hear(Heard::Begun(&trace)).is_break() {
             return Ok(None);
         }
-        let input = self
-            .views
-            .dictionary
-            .as_ref()
-            .map(|own| own.card().sites_in(model))
-            .transpose()?
-            .map(|sites| sites.input);
         let sites: Vec<Site> = trace
             .sources
             .lens_blocks
             .iter()
             .chain([&trace.block])
             .map(|&block| output_of(block))
-            .chain(input)
+            .chain(self.dictionary_input)
             .collect();
         let found = replies(model, &[ids], sampling, &[], &sites, |said| {
             hear(Heard::Token(token(said.id, said.part, &said.text)))
@@ -181,7 +175,21 @@ impl Thinker {
             .iter_mut()
             .zip(to_vec(&captured.f_norm_scalaropt_dim(2.0, [1], false)?)?)
             .for_each(|(token, norm)| token.norm = norm);
-        let reader = self.views.reader(model)?;
+        self.add_words(&mut trace, &states)?;
+        if let Some((dictionary, input)) = self.views.dictionary.as_ref().zip(self.dictionary_input) {
+            let rows = dictionary.encode(&states[&input])?.to_rows()?;
+            for (row, token) in trace.tokens.iter_mut().enumerate() {
+                token.features = rows.row(row).to_vec();
+                token.features.sort_by(|a, b| b.1.total_cmp(&a.1));
+                token.features.truncate(FEATURES);
+            }
+        }
+        Ok(Some(Thought { trace, states: captured }))
+    }
+
+    /// Gives each token its likeliest words at each of the lens's blocks.
+    fn add_words(&self, trace: &mut Trace, states: &BTreeMap<Site, Tensor>) -> Result<(), Error> {
+        let (reader, tokenizer) = (self.views.reader(&self.model)?, self.model.tokenizer()?);
         for &block in &trace.sources.lens_blocks {
             reader.logits(block, &states[&output_of(block)], |first, logits| {
                 let (shares, ids) =
@@ -200,15 +208,7 @@ impl Thinker {
                 Ok(())
             })?;
         }
-        if let Some((dictionary, input)) = self.views.dictionary.as_ref().zip(input) {
-            let rows = dictionary.encode(&states[&input])?.to_rows()?;
-            for (row, token) in trace.tokens.iter_mut().enumerate() {
-                token.features = rows.row(row).to_vec();
-                token.features.sort_by(|a, b| b.1.total_cmp(&a.1));
-                token.features.truncate(FEATURES);
-            }
-        }
-        Ok(Some(Thought { trace, states: captured }))
+        Ok(())
     }
 
     /// Describes the states at some positions, greedily, if there is a pair. Where they are too few to be one
