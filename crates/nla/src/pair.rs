@@ -70,6 +70,9 @@ fn part(repository: Repository) -> Result<(Repository, Sidecar), Error> {
 }
 
 impl Pair {
+    /// In tokens: room for the longest descriptions that the published pairs were trained to give.
+    pub const LONGEST_DESCRIPTION: usize = 200;
+
     /// Opens a folder or a Hub id: the verbalizer, with the reconstructor in `ar/` or beside it as `…-ar`. A folder
     /// may also hold the two as `av/` and `ar/`.
     pub fn open(name: &str, options: &PairOptions, placement: Placement) -> Result<Self, Error> {

@@ -23,8 +23,6 @@ const MOST_TOKENS: usize = 8_192;
 const LENS_BLOCKS: usize = 5;
 const WORDS: i64 = 4;
 const FEATURES: usize = 12;
-/// Room for the longest descriptions that the published pairs were trained to give.
-const DESCRIPTION: Sampling = Sampling::greedy(200);
 /// The fewest positions described at once, so that each has others for its control.
 const FEWEST_DESCRIBED: usize = 3;
 
@@ -237,7 +235,7 @@ impl Thinker {
         let rows = Tensor::f_from_slice(&wanted.iter().map(|&position| position as i64).collect::<Vec<_>>())?;
         let found = pair.describe_while(
             &thought.states.f_index_select(0, &rows)?,
-            DESCRIPTION,
+            Sampling::greedy(Pair::LONGEST_DESCRIPTION),
             progress,
             &is_wanted,
         )?;

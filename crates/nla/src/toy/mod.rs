@@ -55,15 +55,18 @@ impl Toy {
     /// A prompt in the toy's own words.
     pub const PROMPT: &str = "Story: Mara puts the key in the drawer. Omar puts the cup in the basket. Mara moves the key to the pocket. Where is the key?";
 
-    /// Writes the target to `toy-target` and the pair to `toy-pair` in `folder`. `progress` is told what is being
-    /// done, how much of it, and of how much.
+    /// Where the target and the pair are written.
+    pub const FOLDERS: [&str; 2] = ["toy-target", "toy-pair"];
+
+    /// Writes the target and the pair to their [`FOLDERS`](Self::FOLDERS) in `folder`. `progress` is told what
+    /// is being done, how much of it, and of how much.
     pub fn train(
         &self,
         folder: &Path,
         placement: Placement,
         mut progress: impl FnMut(&str, usize, usize),
     ) -> Result<ToyReport, Error> {
-        let [target, pair] = ["toy-target", "toy-pair"].map(|name| folder.join(name));
+        let [target, pair] = Self::FOLDERS.map(|name| folder.join(name));
         [&target, &pair].into_iter().try_for_each(|folder| check_vacant(folder))?;
         let (mut random, words) = (ChaCha8Rng::seed_from_u64(self.seed), target::vocabulary());
         let ids_of = |story: &Story| -> Vec<u32> {

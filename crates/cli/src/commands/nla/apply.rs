@@ -61,7 +61,8 @@ impl PairArgs {
 }
 
 pub(super) fn describe(args: DescribeArgs) -> Result<Outcome> {
-    let (file, sampling) = (TensorFile::open(&args.input)?, args.sampling.over(Sampling::drawn(200, 0))?);
+    let (file, sampling) =
+        (TensorFile::open(&args.input)?, args.sampling.over(Sampling::drawn(Pair::LONGEST_DESCRIPTION, 0))?);
     let (mut pair, mut stages, name) = (args.pair.open()?, Stages::default(), file.main_tensor());
     if let Ok(site) = name.parse() {
         pair.check_site(&args.input.display().to_string(), site)?;

@@ -78,7 +78,7 @@ pub(super) fn run(args: Args) -> Result<Outcome> {
     drop(target);
     let mut pair =
         Pair::open(args.out.to_str().context("--out must be UTF-8")?, &PairOptions::default(), placement)?;
-    let found = pair.describe(&x, Sampling::greedy(200), progress)?;
+    let found = pair.describe(&x, Sampling::greedy(Pair::LONGEST_DESCRIPTION), progress)?;
     let described = found.descriptions.iter().filter(|description| description.text.is_some()).count();
     let lines = vec![
         format!(
@@ -118,7 +118,7 @@ fn toy(args: &Args, progress: impl FnMut(&str, usize, usize)) -> Result<Outcome>
             .iter()
             .map(|(name, right, usual)| format!("{name:<9}{:>13.1}%{:>16.1}%", 100.0 * right, 100.0 * usual)),
     );
-    let [target, pair] = ["toy-target", "toy-pair"].map(|name| args.out.join(name));
+    let [target, pair] = Toy::FOLDERS.map(|name| args.out.join(name));
     lines.push(format!(
         "Try it: dissensus think --model {} --pair {} --out toy.html --prompt '{}'",
         target.display(),
