@@ -1,30 +1,32 @@
-//! Where weights come from: safetensors files, or a seed.
+//! A model's weights, in its safetensors files.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use dissensus_store::{Repository, sha256};
+use dissensus_store::{Repository, Size, check_space};
 use dissensus_tensor::{Placement, TensorFile};
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 use serde::Deserialize;
 use tch::Tensor;
 
-use crate::config::NormKind;
+use crate::Error;
+use crate::decoder::indices;
 use crate::error::read_json;
-use crate::{Config, Error};
 
 /// What the families put before the decoder's tensors. Multimodal Gemma has two spellings.
 const PREFIXES: [&str; 6] =
     ["", "model.", "transformer.", "language_model.model.", "model.language_model.", "language_model."];
 const WHOLE: &str = "model.safetensors";
-/// Random weights repeat after this many values. It is prime, so that rows do not repeat with them.
-const RANDOM_PERIOD: i64 = 65_537;
 
 /// Hands out weights by their name without its prefix, such as `layers.0.mlp.up_proj.weight`.
 pub(crate) trait Weights {
     fn get(&self, name: &str, shape: &[i64]) -> Result<Tensor, Error>;
     fn has(&self, name: &str) -> bool;
+
+    /// Some rows of a matrix, without holding the others where that can be done.
+    fn rows(&self, name: &str, shape: [i64; 2], rows: &[usize]) -> Result<Tensor, Error> {
+        let matrix = self.get(name, &shape)?;
+        Ok(matrix.f_index_select(0, &indices(rows.iter().copied(), matrix.device())?)?)
+    }
 }
 
 pub(crate) struct Checkpoint {
@@ -47,6 +49,10 @@ fn shards(repository: &Repository) -> Result<BTreeSet<String>, Error> {
 impl Checkpoint {
     pub(crate) fn open(repository: &Repository, placement: Placement) -> Result<Self, Error> {
         let model = repository.name().to_owned();
+        // If the Hub cannot be asked, the cache may serve all the same, and the download will say if not.
+        let sizes = Self::sizes(repository).unwrap_or_default();
+        let absent = sizes.iter().filter_map(|size| Some((size.destination.as_deref()?, size.bytes)));
+        check_space("the model's download", &absent.collect::<Vec<_>>())?;
         let paths = match repository.optional_file(WHOLE)? {
             Some(whole) => vec![whole],
             None => {
@@ -62,10 +68,13 @@ impl Checkpoint {
         Ok(Self { model, file_of: names.collect(), files, placement })
     }
 
-    /// The bytes of the weights' files, none of which is fetched.
-    pub(crate) fn size(repository: &Repository) -> Result<u64, Error> {
-        let of_shard = |shard: &String| Ok(repository.size(shard)?.unwrap_or(0));
-        repository.size(WHOLE)?.map_or_else(|| shards(repository)?.iter().map(of_shard).sum(), Ok)
+    /// The sizes of the weights' files, none of which is fetched.
+    pub(crate) fn sizes(repository: &Repository) -> Result<Vec<Size>, Error> {
+        if let Some(whole) = repository.size(WHOLE)? {
+            return Ok(vec![whole]);
+        }
+        let sizes = shards(repository)?.into_iter().filter_map(|shard| repository.size(&shard).transpose());
+        Ok(sizes.collect::<Result<_, _>>()?)
     }
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -114,41 +123,9 @@ impl Weights for Checkpoint {
     fn has(&self, name: &str) -> bool {
         self.find(name).is_some()
     }
-}
 
-/// Weights that depend only on the seed and their name, and so are the same on every device.
-pub(crate) struct RandomWeights {
-    seed: u64,
-    /// The stored value of a norm weight that changes nothing.
-    neutral_gain: f32,
-    placement: Placement,
-}
-
-impl RandomWeights {
-    pub(crate) fn new(config: &Config, seed: u64, placement: Placement) -> Self {
-        Self { seed, neutral_gain: if config.norm == NormKind::OffsetRms { 0.0 } else { 1.0 }, placement }
-    }
-}
-
-impl Weights for RandomWeights {
-    fn get(&self, name: &str, shape: &[i64]) -> Result<Tensor, Error> {
-        let count: i64 = shape.iter().product();
-        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
-        random.set_stream(u64::from_str_radix(&sha256(name.as_bytes())[..16], 16).unwrap_or_default());
-        // Matrices keep the size of what they multiply, gains lie near 1, and biases near 0.
-        let (centre, spread) = match shape {
-            [_, inputs] => (0.0, (3.0 / *inputs as f32).sqrt()),
-            _ => (if name.ends_with("weight") { self.neutral_gain } else { 0.0 }, 0.3),
-        };
-        let period: Vec<f32> =
-            (0..count.min(RANDOM_PERIOD)).map(|_| centre + random.random_range(-spread..spread)).collect();
-        let period = Tensor::f_from_slice(&period)?
-            .f_to_device(self.placement.device)?
-            .f_to_kind(self.placement.kind())?;
-        Ok(period.f_repeat([(count - 1) / RANDOM_PERIOD + 1])?.f_narrow(0, 0, count)?.f_view(shape)?)
-    }
-
-    fn has(&self, _name: &str) -> bool {
-        false
+    fn rows(&self, name: &str, shape: [i64; 2], rows: &[usize]) -> Result<Tensor, Error> {
+        let (file, name) = self.checked(name, &shape)?;
+        Ok(file.load_rows(name, rows, self.placement.device, self.placement.kind())?)
     }
 }

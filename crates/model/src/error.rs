@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use dissensus_store::readable;
+
 use crate::{Point, Site};
 
 /// Why a model cannot be loaded or run.
@@ -28,15 +30,10 @@ pub enum Error {
     )]
     WeightShape { file: PathBuf, name: String, expected: Vec<i64>, found: Vec<i64> },
     #[error(
-        "the weights up to {site} take {needed_gb:.0} GB, and this machine has {memory_gb:.0} GB; use bf16, \
-         shallower layers, a smaller model or a GPU"
+        "{work} needs {} of memory, and may take {}; use bf16, smaller batches or shorter prompts, or raise --memory",
+        readable(*needed), readable(*budget)
     )]
-    TooLarge { site: Site, needed_gb: f64, memory_gb: f64 },
-    #[error(
-        "the Jacobian over {tokens} tokens needs {needed_gb:.0} GB, and this machine has {memory_gb:.0} GB; \
-         use shorter prompts"
-    )]
-    JacobianTooLarge { tokens: usize, needed_gb: f64, memory_gb: f64 },
+    TooLarge { work: String, needed: u64, budget: u64 },
     #[error("{model} has no tokenizer.json; add one, or give prompts as token ids")]
     NoTokenizer { model: String },
     #[error("the tokenizer failed")]

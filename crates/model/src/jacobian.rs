@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use dissensus_tensor::physical_memory;
 use tch::{Kind, Tensor};
 
-use crate::{Error, Model, Point, Site};
+use crate::{Error, MemoryNeeds, Model, Point, Site};
 
 impl Model {
     /// The Jacobian of block `target`'s output with respect to the output of each block from
@@ -23,10 +22,21 @@ impl Model {
     ) -> Result<(), E> {
         let _no_gradients = tch::no_grad_guard();
         self.config().check_site(Site::Block(target, Point::ResidPost))?;
-        let (ids, cotangents) = self.seed_cotangents(ids, &positions)?;
+        let beyond =
+            Error::NoSuchPosition { prompt: 0, position: positions.end as i64 - 1, tokens: ids.len() };
+        let ids = ids.get(..positions.end).ok_or(beyond)?;
+        if positions.is_empty() {
+            return Err(Error::NothingToPool { prompt: 0 }.into());
+        }
+        let bytes = self.jacobian_bytes(ids.len(), positions.len(), target.saturating_sub(shallowest));
+        let admit = || self.admit(|| format!("the Jacobian over {} tokens", ids.len()), bytes);
+        admit()?;
         let (blocks, points) = (shallowest + 1..=target, [Point::ResidPre, Point::ResidMid]);
         let sites = |block| points.map(|point| Site::Block(block, point));
         let trace = self.run(&[ids]).read(blocks.clone().flat_map(sites)).forward()?;
+        // Again, since the run has chosen for its own lesser needs.
+        admit()?;
+        let cotangents = self.identities(positions.len())?;
         for block in blocks.rev() {
             let [input, middle] = sites(block).map(|site| trace.get(site, 0));
             self.decoder.pull_back(block, ids, [input?, middle?], &positions, &cotangents)?;
@@ -35,28 +45,24 @@ impl Model {
         Ok(())
     }
 
-    /// The tokens that matter, and an identity matrix for each position.
-    fn seed_cotangents<'a>(
-        &self,
-        ids: &'a [u32],
-        positions: &Range<usize>,
-    ) -> Result<(&'a [u32], Tensor), Error> {
-        let beyond =
-            Error::NoSuchPosition { prompt: 0, position: positions.end as i64 - 1, tokens: ids.len() };
-        let ids = ids.get(..positions.end).ok_or(beyond)?;
-        if positions.is_empty() {
-            return Err(Error::NothingToPool { prompt: 0 });
-        }
-        let (config, placement) = (self.config(), self.placement());
-        let attention = 3 * config.heads * config.head_width * ids.len();
-        let values = positions.len() as f64 * (config.width * config.width + attention) as f64;
-        let needed_gb = values * placement.kind().elt_size_in_bytes() as f64 / 1e9;
-        let memory =
-            physical_memory().filter(|_| !placement.device.is_cuda()).map(|bytes| bytes as f64 / 1e9);
-        if let Some(memory_gb) = memory.filter(|&memory_gb| needed_gb > memory_gb) {
-            return Err(Error::JacobianTooLarge { tokens: ids.len(), needed_gb, memory_gb });
-        }
-        let identity = Tensor::f_eye(config.width as i64, (placement.kind(), placement.device))?;
-        Ok((ids, identity.f_repeat([positions.len() as i64, 1, 1])?))
+    /// What [`jacobians`](Self::jacobians) takes on a prompt, with a running sum for each of `blocks`.
+    pub fn jacobian_needs(&self, tokens: usize, positions: usize, blocks: usize) -> MemoryNeeds {
+        self.needs(self.jacobian_bytes(tokens, positions, blocks))
+    }
+
+    fn jacobian_bytes(&self, tokens: usize, positions: usize, blocks: usize) -> u64 {
+        let (config, size) = (self.config(), self.placement().kind().elt_size_in_bytes());
+        let (square, attention) =
+            (config.width * config.width, 3 * config.heads * config.head_width * tokens);
+        (positions * (square + attention) * size + (blocks + 3) * square * size_of::<f32>()) as u64
+    }
+
+    fn identities(&self, count: usize) -> Result<Tensor, Error> {
+        let placement = self.placement();
+        Ok(Tensor::f_eye(self.config().width as i64, (placement.kind(), placement.device))?.f_repeat([
+            count as i64,
+            1,
+            1,
+        ])?)
     }
 }

@@ -2,7 +2,8 @@
 //! and changed at named [`Site`]s. Weights are used as published, and no token is added unasked.
 //!
 //! [`Model::run`] takes one batch, with edits and gradients. [`Model::capture`] streams pooled
-//! states from any number of prompts, and computes a shared prefix once.
+//! states from any number of prompts, and computes a shared prefix once. Weights that do not
+//! fit [the memory](Model::with_memory) are streamed.
 //!
 //! ```
 //! use dissensus_model::{Config, Edit, Family, Model, Placement, Point, Site};
@@ -28,8 +29,10 @@ mod error;
 mod generate;
 mod head;
 mod jacobian;
+mod memory;
 mod model;
 mod nudge;
+mod random;
 mod run;
 mod site;
 mod text;
@@ -43,6 +46,7 @@ pub use dissensus_tensor::{DeviceChoice, Dtype, Placement, tch};
 pub use edit::Edit;
 pub use error::Error;
 pub use generate::{End, Generation, Sampling, Step};
+pub use memory::MemoryNeeds;
 pub use model::{Identity, Model};
 pub use nudge::Nudge;
 pub use run::{Run, Trace};

@@ -1,21 +1,25 @@
 //! A model with its tokenizer and its provenance.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 
-use dissensus_store::{HubOptions, Repository, sha256, sha256_of_file};
+use dissensus_store::{HubOptions, Repository, Size, sha256, sha256_of_file};
 use dissensus_tensor::Placement;
 use serde::Serialize;
 
-use crate::checkpoint::{Checkpoint, RandomWeights};
+use crate::checkpoint::Checkpoint;
 use crate::decoder::Decoder;
 use crate::generate::Settings;
+use crate::memory::{default_budget, default_spill};
+use crate::random::RandomWeights;
 use crate::{Config, Error, Tokenizer};
 
 /// A language model. One thread owns it; it may be moved to another.
 pub struct Model {
     pub(crate) decoder: Decoder,
     pub(crate) batch_tokens: usize,
+    pub(crate) budget: Cell<u64>,
+    pub(crate) spill: PathBuf,
     pub(crate) settings: Settings,
     tokenizer: Option<Tokenizer>,
     name: String,
@@ -69,10 +73,14 @@ impl Model {
         })
     }
 
-    /// A model's architecture and the bytes of its weights, without fetching those.
-    pub fn survey(name: &str, hub: &HubOptions) -> Result<(Config, u64), Error> {
+    /// A stand-in for counting and timing, with a model's architecture and tokenizer but random weights, and
+    /// the sizes of the files of its real weights, which are not fetched.
+    pub fn survey(name: &str, hub: &HubOptions, placement: Placement) -> Result<(Self, Vec<Size>), Error> {
         let repository = Repository::open(name, Some("config.json"), hub)?;
-        Ok((Config::read(&repository.file("config.json")?)?, Checkpoint::size(&repository)?))
+        let (config, sizes) =
+            (Config::read(&repository.file("config.json")?)?, Checkpoint::sizes(&repository)?);
+        let tokenizer = Tokenizer::open(&repository, &mut Vec::new())?;
+        Ok((Self { tokenizer, name: name.to_owned(), ..Self::random(config, 0, placement) }, sizes))
     }
 
     /// A model with seeded random weights, the same on every device, and no tokenizer.
@@ -85,9 +93,12 @@ impl Model {
     fn new(name: String, decoder: Decoder) -> Self {
         // On a CPU, activations should stay in its caches; a GPU needs many rows to be busy.
         let batch_tokens = if decoder.placement.device.is_cuda() { 8_192 } else { 1_024 };
+        let budget = default_budget(decoder.placement);
         Self {
             decoder,
             batch_tokens,
+            budget: Cell::new(budget),
+            spill: default_spill(),
             settings: Settings::default(),
             tokenizer: None,
             name,
@@ -95,6 +106,7 @@ impl Model {
             files: Vec::new(),
             fingerprint: OnceCell::new(),
         }
+        .with_memory(budget)
     }
 
     /// Frees the weights. They are read again when a pass needs them.
@@ -136,6 +148,11 @@ impl Model {
     /// The tokenizer, if the model came with one.
     pub fn tokenizer(&self) -> Result<&Tokenizer, Error> {
         self.tokenizer.as_ref().ok_or_else(|| Error::NoTokenizer { model: self.name.clone() })
+    }
+
+    /// A token as [`Tokenizer::label`] shows it, or its id if there is no tokenizer.
+    pub fn label(&self, unfinished: &[u32], id: u32) -> Result<String, Error> {
+        self.tokenizer.as_ref().map_or(Ok(id.to_string()), |tokenizer| tokenizer.label(unfinished, id))
     }
 
     /// The files that the model is read from.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tch::Tensor;
 
-use crate::decoder::{Flow, Hooks, Packing, Stop, indices};
+use crate::decoder::{Packing, indices};
 use crate::{Error, Model, Point, Site};
 
 /// A vector to add at a site of the block that the runs start from.
@@ -42,62 +42,37 @@ impl Model {
                 tokens,
             });
         }
-        self.decoder.check_memory(Site::Logits)?;
+        let config = self.config();
+        let bytes = config.working_bytes(tokens.max(self.batch_tokens + positions.start), self.placement())
+            + 2 * config.site_bytes(Site::Logits, nudges.len() * last);
+        self.admit(|| format!("nudging a prompt of {tokens} tokens"), bytes)?;
         let _no_gradients = tch::no_grad_guard();
         let (device, mut logits) = (states.device(), Vec::new());
         for nudges in nudges.chunks((self.batch_tokens / (tokens - positions.start)).max(1)) {
             let packing = Packing::branching(tokens, positions.start, nudges.len());
             let x = states.f_index_select(0, &indices(packing.positions.iter().copied(), device)?)?;
-            let end = Site::Block(self.config().blocks() - 1, Point::ResidPost);
-            let mut hooks = Nudger {
-                block,
-                nudges,
-                paths: &packing.paths,
-                positions: positions.clone(),
-                end,
-                output: Tensor::new(),
+            let nudged = |site, x: Tensor| {
+                let mut here = nudges
+                    .iter()
+                    .zip(&packing.paths)
+                    .filter(|(nudge, _)| site == Site::Block(block, nudge.point))
+                    .peekable();
+                // A copy, since two sites can be one tensor.
+                let x = if here.peek().is_some() { x.f_add_scalar(0)? } else { x };
+                for (nudge, path) in here {
+                    let vector = nudge.vector.f_to_device(device)?.f_to_kind(x.f_kind()?)?;
+                    // A branch's own rows lie together.
+                    x.f_narrow(0, path[positions.start] as i64, positions.len() as i64)?
+                        .f_add_(&vector)
+                        .map(drop)?;
+                }
+                Ok(x)
             };
-            self.decoder.forward_from(block, x, &packing, &mut hooks)?;
+            let output = self.decoder.last_states(Some((block, x)), &packing, nudged)?;
             let rows =
                 indices(packing.paths.iter().flat_map(|path| &path[tokens - last..]).copied(), device)?;
-            logits.push(self.logits_of(&hooks.output.f_index_select(0, &rows)?)?);
+            logits.push(self.logits_of(&output.f_index_select(0, &rows)?)?);
         }
         Ok(Tensor::f_cat(&logits, 0)?.f_view([nudges.len() as i64, last as i64, -1])?)
-    }
-}
-
-struct Nudger<'a> {
-    block: usize,
-    nudges: &'a [Nudge],
-    paths: &'a [Vec<usize>],
-    positions: Range<usize>,
-    end: Site,
-    output: Tensor,
-}
-
-impl Hooks for Nudger<'_> {
-    fn at(&mut self, site: Site, mut x: Tensor) -> Flow<Tensor> {
-        let mut is_own = false;
-        for (nudge, path) in self
-            .nudges
-            .iter()
-            .zip(self.paths)
-            .filter(|(nudge, _)| site == Site::Block(self.block, nudge.point))
-        {
-            if !std::mem::replace(&mut is_own, true) {
-                // A copy, since two sites can be one tensor.
-                x = x.f_add_scalar(0)?;
-            }
-            let vector = nudge.vector.f_to_device(x.device())?.f_to_kind(x.f_kind()?)?;
-            // A branch's own rows lie together.
-            x.f_narrow(0, path[self.positions.start] as i64, self.positions.len() as i64)?
-                .f_add_(&vector)
-                .map(drop)?;
-        }
-        if site == self.end {
-            self.output = x;
-            return Err(Stop::Done);
-        }
-        Ok(x)
     }
 }

@@ -62,7 +62,6 @@ impl<'a> Run<'a> {
         let (decoder, config) = (&self.model.decoder, self.model.config());
         let deepest = *self.reads.last().filter(|_| !self.prompts.is_empty()).ok_or(Error::NothingToRun)?;
         self.reads.iter().try_for_each(|&site| config.check_site(site))?;
-        decoder.check_memory(deepest)?;
         for (site, edit) in &self.edits {
             config.check_site(*site)?;
             edit.check(*site, deepest, self.prompts.len())?;
@@ -70,6 +69,7 @@ impl<'a> Run<'a> {
         self.prompts.iter().enumerate().try_for_each(|(prompt, ids)| config.check_prompt(prompt, ids))?;
 
         let packing = Packing::separate(&self.prompts.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        self.admit(packing.ids.len(), deepest)?;
         // The guard restores the caller's mode even if an edit's closure panics.
         let _no_gradients = tch::no_grad_guard();
         if self.trace.gradients {
@@ -78,6 +78,31 @@ impl<'a> Run<'a> {
             decoder.forward(&packing, None, &mut self)?;
         }
         Ok(self.trace)
+    }
+
+    fn admit(&self, tokens: usize, deepest: Site) -> Result<(), Error> {
+        let (model, config, placement) = (self.model, self.model.config(), self.model.placement());
+        let read = |&site: &Site| self.prompts.iter().map(move |ids| config.site_bytes(site, ids.len()));
+        let (working, reads) =
+            (config.working_bytes(tokens, placement), self.reads.iter().flat_map(read).sum::<u64>());
+        let work = || format!("a run of {tokens} tokens");
+        if !self.trace.gradients {
+            return model.admit(work, working + reads).map(drop);
+        }
+        // The graph keeps each block's intermediates, and the weights that would else be let go.
+        let touched = self.reads.iter().chain(self.edits.iter().map(|(site, _)| site));
+        let [from, to] = [touched.min().unwrap_or(&deepest), &deepest].map(|site| match *site {
+            Site::Embed => 0,
+            Site::Block(block, _) => block,
+            Site::Logits => config.blocks(),
+        });
+        let states = (to - from + 1) as u64 * working + reads;
+        if model.admit(work, states)? {
+            let head = if deepest == Site::Logits { config.vocabulary() * config.width() } else { 0 };
+            let weights = ((to + 1).min(config.blocks()) - from) * config.weights_per_block() + head;
+            model.admit(work, states + (weights * placement.kind().elt_size_in_bytes()) as u64)?;
+        }
+        Ok(())
     }
 
     fn touches(&self, site: Site) -> bool {

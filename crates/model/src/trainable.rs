@@ -9,9 +9,11 @@ use dissensus_tensor::{Layout, Placement, TensorWriter, to_vec};
 use serde_json::Value;
 use tch::{Kind, Tensor};
 
-use crate::checkpoint::{RandomWeights, Weights};
-use crate::decoder::{Decoder, Flow, Hooks, Packing, Stop};
+use crate::checkpoint::Weights;
+use crate::decoder::{Decoder, Packing};
 use crate::error::read_json;
+use crate::memory::default_budget;
+use crate::random::RandomWeights;
 use crate::{Config, Dtype, Error, Family, Model, Point, Site};
 
 /// A model in training, in f32. It runs the same decoder as every other.
@@ -64,7 +66,7 @@ impl Trainable {
         let mut config = model.config().clone();
         if let Some(blocks) = blocks {
             config.check_site(Site::Block(blocks.max(1) - 1, Point::ResidPost))?;
-            config.windows.truncate(blocks.max(1));
+            config = config.first_blocks(blocks);
         }
         let files =
             model.files().iter().filter(|file| file.extension().is_none_or(|kind| kind != "safetensors"));
@@ -97,7 +99,11 @@ impl Trainable {
         let placement = Placement { dtype: Dtype::F32, ..placement };
         // The weights, their gradients and the optimiser's two sums.
         let site = if with_head { Site::Logits } else { Site::Block(config.blocks() - 1, Point::ResidPost) };
-        Decoder::check_room(site, 4 * config.weight_bytes(site, placement), placement)?;
+        let (needed, budget) =
+            (config.weight_bytes(site, placement).saturating_mul(4), default_budget(placement));
+        if needed > budget {
+            return Err(Error::TooLarge { work: "training this model".into(), needed, budget });
+        }
         Decoder::ask_for_all(&config, &copier, with_head)?;
         Ok(Self {
             decoder: Decoder::new(config, Box::new(copier.1.clone()), placement),
@@ -124,13 +130,7 @@ impl Trainable {
             .try_for_each(|(prompt, ids)| self.decoder.config.check_prompt(prompt, ids))?;
         // Some families derive tensors from their weights on loading, and those have moved since.
         self.decoder.unload();
-        let mut hooks = Changer {
-            change,
-            end: Site::Block(self.decoder.config.blocks() - 1, Point::ResidPost),
-            output: Tensor::new(),
-        };
-        self.decoder.forward(&Packing::separate(prompts), None, &mut hooks)?;
-        Ok(hooks.output)
+        self.decoder.last_states(None, &Packing::separate(prompts), change)
     }
 
     /// The logits of some rows of [`states`](Self::states).
@@ -170,18 +170,5 @@ impl Trainable {
             kinds.truncate(config.blocks());
         }
         Ok(write_atomically(&folder.join("config.json"), format!("{json:#}\n").as_bytes())?)
-    }
-}
-
-struct Changer<F> {
-    change: F,
-    end: Site,
-    output: Tensor,
-}
-
-impl<F: FnMut(Site, Tensor) -> Result<Tensor, tch::TchError>> Hooks for Changer<F> {
-    fn at(&mut self, site: Site, x: Tensor) -> Flow<Tensor> {
-        self.output = (self.change)(site, x)?;
-        if site == self.end { Err(Stop::Done) } else { Ok(self.output.shallow_clone()) }
     }
 }

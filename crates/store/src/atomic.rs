@@ -1,12 +1,19 @@
 //! Files that appear whole or not at all.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
 use crate::Error;
+
+const DRAFT: &str = ".draft-";
+/// Some cluster file systems keep locks from other machines' sight, so a draft must be idle too.
+const IDLE: Duration = Duration::from_secs(3_600);
 
 /// A file being written. Until [`commit`](Self::commit), whatever is at its path stays untouched.
 #[derive(Debug)]
@@ -20,11 +27,13 @@ impl AtomicFile {
     pub fn create(path: &Path) -> Result<Self, Error> {
         let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         fs::create_dir_all(folder).map_err(Error::io("create the folder", folder))?;
+        sweep(folder);
         let mut builder = tempfile::Builder::new();
         // Temporary files are private by default; results should follow the umask.
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let draft = builder.prefix(".draft-").tempfile_in(folder).map_err(Error::io("write", path))?;
+        let draft = builder.prefix(DRAFT).tempfile_in(folder).map_err(Error::io("write", path))?;
+        draft.as_file().try_lock().ok();
         Ok(Self { path: path.to_owned(), draft })
     }
 
@@ -43,6 +52,23 @@ impl AtomicFile {
         self.file().sync_all().map_err(Error::io("write", &self.path))?;
         self.draft.persist(&self.path).map_err(|failure| Error::io("write", &self.path)(failure.error))?;
         Ok(())
+    }
+}
+
+/// Deletes the drafts that killed processes left in a folder, the first time that this one writes there.
+fn sweep(folder: &Path) {
+    static SWEPT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    if !SWEPT.lock().is_ok_and(|mut swept| swept.insert(folder.to_owned())) {
+        return;
+    }
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let idle = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if entry.file_name().to_string_lossy().starts_with(DRAFT)
+            && idle().is_some_and(|idle| idle > IDLE)
+            && File::open(entry.path()).is_ok_and(|draft| draft.try_lock_shared().is_ok())
+        {
+            fs::remove_file(entry.path()).ok();
+        }
     }
 }
 
@@ -65,5 +91,16 @@ mod tests {
         AtomicFile::create(&path).unwrap().file().write_all(b"half").unwrap();
         assert_eq!(fs::read(&path).unwrap(), b"old");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn only_a_draft_that_is_idle_and_that_nobody_holds_is_swept() {
+        let folder = tempfile::tempdir().unwrap();
+        let names = [".draft-killed", ".draft-held", "thesis", ".draft-recent"];
+        let files = names.map(|name| File::create(folder.path().join(name)).unwrap());
+        files[..3].iter().for_each(|file| file.set_modified(std::time::UNIX_EPOCH).unwrap());
+        files[1].lock().unwrap();
+        write_atomically(&folder.path().join("new"), b"").unwrap();
+        assert_eq!(names.map(|name| folder.path().join(name).exists()), [false, true, true, true]);
     }
 }

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use serde::Serialize;
 
-use crate::{Error, sha256, write_atomically};
+use crate::{Error, Lock, sha256, write_atomically};
 
 const MAGIC: &[u8] = b"dissensus cache 1\n";
 const CHECKSUM_LENGTH: usize = 64;
@@ -73,7 +73,13 @@ impl Cache {
         fs::remove_file(self.path(key)).ok();
     }
 
-    fn path(&self, key: &Key) -> PathBuf {
+    /// Waits until no other process is making this result, and keeps them from starting on it.
+    pub fn lock(&self, key: &Key) -> Lock {
+        Lock::wait_for(&self.folder.join("locks").join(&key.hash))
+    }
+
+    /// Where a result lies, or would.
+    pub fn path(&self, key: &Key) -> PathBuf {
         self.folder.join("stages").join(key.stage).join(&key.hash)
     }
 }

@@ -13,8 +13,18 @@ pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// The checksum of a file of any size, in constant memory.
+/// The checksum of a file of any size, in constant memory. A large file from the Hub is stored under its
+/// checksum, and is refused if it no longer has that.
 pub fn sha256_of_file(path: &Path) -> Result<String, Error> {
+    let (found, blob) = (of_contents(path)?, path.canonicalize().map_err(Error::io("read", path))?);
+    let is_blob = blob.parent().is_some_and(|folder| folder.ends_with("blobs"));
+    match blob.file_name().filter(|name| is_blob && name.len() == found.len()) {
+        Some(name) if *name != *found => Err(Error::DamagedDownload { file: path.to_owned(), blob }),
+        _ => Ok(found),
+    }
+}
+
+fn of_contents(path: &Path) -> Result<String, Error> {
     let mut reader = BufReader::with_capacity(1 << 20, File::open(path).map_err(Error::io("read", path))?);
     let mut hasher = Sha256::new();
     loop {

@@ -1,6 +1,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::shards::MOST_SHARDS;
+use crate::{Shard, readable};
+
 /// Why a file could not be had or kept.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -33,6 +36,28 @@ pub enum Error {
     BadChecksum { checksum: String },
     #[error("{} holds no {file}, neither directly nor up to two folders down", folder.display())]
     NotInDataFolder { folder: PathBuf, file: String },
+    #[error("{} is not the file that was downloaded; delete {}, and it will be fetched again", file.display(), blob.display())]
+    DamagedDownload { file: PathBuf, blob: PathBuf },
+    #[error(
+        "{work} needs {} on the disk of {}, which has {} free; make room (see `dissensus cache`), or move the caches \
+         with DISSENSUS_CACHE and HF_HOME", readable(*needed), folder.display(), readable(*free)
+    )]
+    NoSpace { work: &'static str, folder: PathBuf, needed: u64, free: u64 },
+    #[error("{given:?} is not a shard; write it as 2/8, counting from 1, with at most {MOST_SHARDS} in all")]
+    UnknownShard { given: String },
+    #[error("{} holds no finished shard of the {job}; run each with --shard first", folder.display())]
+    NoShards { folder: PathBuf, job: String },
+    #[error("{} lacks the shards {missing:?} of {count} of the {job}; run those, and merge again", folder.display())]
+    MissingShards { folder: PathBuf, job: String, missing: Vec<usize>, count: usize },
+    #[error(
+        "{} is a shard of another job, with the {fact} {found} and not {expected}; remove it, or use another folder",
+        file.display()
+    )]
+    ForeignShard { file: PathBuf, fact: String, found: String, expected: String },
+    #[error("{} of shard {shard} is missing or damaged; run that shard again", file.display())]
+    DamagedShard { shard: Shard, file: PathBuf },
+    #[error("{} is damaged, or from another release; run its shard again", file.display())]
+    BadReceipt { file: PathBuf },
     #[error("there is no home folder to keep a cache in; set DISSENSUS_CACHE")]
     NoCacheFolder,
     #[error("cannot make a cache key")]

@@ -7,10 +7,11 @@ use hf_hub::progress::{DownloadEvent, Progress, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClient, HFClientSync, HFError};
 
 use crate::repository::size_on_disk;
-use crate::{DownloadProgress, Error, HubOptions};
+use crate::{DownloadProgress, Error, HubOptions, Lock, Size, sha256, sha256_of_file};
 
 pub(crate) struct Snapshot {
     client: HFClientSync,
+    folder: PathBuf,
     id: String,
     revision: String,
     commit: OnceLock<String>,
@@ -30,8 +31,10 @@ impl Snapshot {
         if let Some(cache) = &options.cache {
             builder = builder.cache_dir(cache);
         }
+        let client = builder.build().map_err(|error| explain(error, id, "files"))?;
         let mut snapshot = Self {
-            client: builder.build_sync().map_err(|error| explain(error, id, "files"))?,
+            folder: client.cache_dir().to_owned(),
+            client: HFClientSync::from_inner(client).map_err(|error| explain(error, id, "files"))?,
             commit: OnceLock::new(),
             id: id.to_owned(),
             revision: options.revision.clone().unwrap_or_else(|| "main".to_owned()),
@@ -40,6 +43,7 @@ impl Snapshot {
         };
         let Some(anchor) = anchor else { return Ok(snapshot) };
         // Forced, since otherwise an unchanged anchor leaves a branch at the commit last seen.
+        let _alone = snapshot.lock(anchor);
         let path = match snapshot.download(anchor, !snapshot.offline) {
             Err(unreachable) if is_outage(&unreachable) => {
                 snapshot.offline = true;
@@ -56,7 +60,10 @@ impl Snapshot {
     }
 
     pub(crate) fn file(&self, file: &str) -> Result<Option<PathBuf>, Error> {
+        let _alone = self.lock(file);
+        let is_new = !self.has(file);
         match self.download(file, false) {
+            Ok(path) if is_new => checked(path).map(Some),
             Ok(path) => Ok(Some(path)),
             // A cache that another tool filled may not record which files are absent.
             Err(HFError::EntryNotFound { .. } | HFError::LocalEntryNotFound { .. }) => Ok(None),
@@ -64,17 +71,33 @@ impl Snapshot {
         }
     }
 
-    pub(crate) fn size(&self, file: &str) -> Result<Option<u64>, Error> {
+    pub(crate) fn size(&self, file: &str) -> Result<Option<Size>, Error> {
         if self.offline {
             return self.file(file)?.as_deref().map(size_on_disk).transpose();
         }
         let (owner, name) = hf_hub::split_id(&self.id);
         let revision = self.commit.get().unwrap_or(&self.revision);
         match self.client.model(owner, name).get_file_metadata().filepath(file).revision(revision).send() {
-            Ok(metadata) => Ok(Some(metadata.file_size)),
+            Ok(metadata) => Ok(Some(Size {
+                bytes: metadata.file_size,
+                destination: (!self.has(file)).then(|| self.folder.clone()),
+            })),
             Err(HFError::EntryNotFound { .. }) => Ok(None),
             Err(error) => Err(explain(error, &self.id, file)),
         }
+    }
+
+    /// The client waits only ten seconds for another process's download, and then makes it again.
+    fn lock(&self, file: &str) -> Option<Lock> {
+        let name = sha256(format!("{} {file}", self.id).as_bytes());
+        (!self.offline).then(|| Lock::wait_for(&self.folder.join(".locks/dissensus").join(name)))
+    }
+
+    fn has(&self, file: &str) -> bool {
+        let ((owner, name), revision) =
+            (hf_hub::split_id(&self.id), self.commit.get().unwrap_or(&self.revision));
+        let repository = self.client.model(owner, name);
+        repository.download_file().filename(file).revision(revision).local_files_only(true).send().is_ok()
     }
 
     fn download(&self, file: &str, force: bool) -> Result<PathBuf, HFError> {
@@ -91,6 +114,20 @@ impl Snapshot {
             .maybe_progress(reporter)
             .send()
             .inspect(|path| drop(self.commit.set(commit_of(path, file))))
+    }
+}
+
+/// A download that ended early without saying so must not stay in the cache.
+fn checked(file: PathBuf) -> Result<PathBuf, Error> {
+    match sha256_of_file(&file) {
+        Err(Error::DamagedDownload { file, blob }) => {
+            std::fs::remove_file(&blob).map_err(Error::io("delete", &blob))?;
+            Err(Error::Download {
+                what: file.display().to_string(),
+                source: "it arrived cut off or damaged".into(),
+            })
+        }
+        found => found.map(|_| file),
     }
 }
 

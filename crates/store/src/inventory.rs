@@ -9,12 +9,12 @@ use serde::Serialize;
 use crate::{Cache, Error};
 
 /// Beside one folder for each stage. Nothing else is ever listed or deleted, since the cache may share its folder.
-const KINDS: [&str; 4] = ["dictionaries", "downloads", "held-out", "lenses"];
+const KINDS: [&str; 5] = ["dictionaries", "downloads", "held-out", "lenses", "locks"];
 
 /// One kind of thing in the cache.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Stored {
-    /// A stage, such as `readings`, or `dictionaries`, `downloads`, `held-out` or `lenses`.
+    /// A stage, such as `readings`, or `dictionaries`, `downloads`, `held-out`, `lenses` or `locks`.
     pub name: String,
     /// Its files.
     pub files: u64,
@@ -58,7 +58,7 @@ impl Stored {
     }
 }
 
-fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     match fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect()) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         found => found.map_err(Error::io("read the folder", folder)),

@@ -1,5 +1,5 @@
 //! Getting files and keeping results: model repositories on the Hugging Face Hub or in a folder,
-//! downloads pinned by checksum, atomic writes, and a cache for long stages.
+//! downloads pinned by checksum, atomic writes, a cache for long stages, and jobs done in shards.
 //!
 //! ```
 //! use dissensus_store::{Cache, Key};
@@ -20,8 +20,11 @@ mod error;
 mod hub;
 mod hub_path;
 mod inventory;
+mod lock;
 mod pinned;
 mod repository;
+mod shards;
+mod space;
 
 pub use atomic::{AtomicFile, write_atomically};
 pub use cache::{Cache, Key};
@@ -29,8 +32,11 @@ pub use digest::{sha256, sha256_of_file};
 pub use error::Error;
 pub use hub_path::HubPath;
 pub use inventory::Stored;
+pub use lock::Lock;
 pub use pinned::Pinned;
-pub use repository::{DownloadProgress, HubOptions, Repository, public_name};
+pub use repository::{DownloadProgress, HubOptions, Repository, Size, public_name};
+pub use shards::{Facts, Shard, Shards};
+pub use space::{check_space, free_space, readable};
 
 /// The name and version that outputs carry.
 pub const SOFTWARE: &str = concat!("dissensus ", env!("CARGO_PKG_VERSION"));

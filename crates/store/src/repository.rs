@@ -27,6 +27,15 @@ pub struct HubOptions {
     pub progress: Option<DownloadProgress>,
 }
 
+/// A file's size, and whether it is yet to be downloaded.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Size {
+    /// Its bytes.
+    pub bytes: u64,
+    /// The folder that it would be downloaded into. `None` if it is on this machine.
+    pub destination: Option<PathBuf>,
+}
+
 /// A folder, or one commit of a Hub repository.
 pub struct Repository {
     name: String,
@@ -108,8 +117,8 @@ impl Repository {
         }
     }
 
-    /// A file's size in bytes, or `None` if there is no such file. It checks access, and downloads nothing.
-    pub fn size(&self, file: &str) -> Result<Option<u64>, Error> {
+    /// A file's size, or `None` if there is no such file. It checks access, and downloads nothing.
+    pub fn size(&self, file: &str) -> Result<Option<Size>, Error> {
         match &*self.place {
             Place::Folder(_) => self.optional_file(file)?.as_deref().map(size_on_disk).transpose(),
             #[cfg(feature = "network")]
@@ -126,8 +135,8 @@ impl Repository {
     }
 }
 
-pub(crate) fn size_on_disk(file: &Path) -> Result<u64, Error> {
-    Ok(file.metadata().map_err(Error::io("read", file))?.len())
+pub(crate) fn size_on_disk(file: &Path) -> Result<Size, Error> {
+    Ok(Size { bytes: file.metadata().map_err(Error::io("read", file))?.len(), destination: None })
 }
 
 impl HubOptions {

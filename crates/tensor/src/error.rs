@@ -29,6 +29,8 @@ pub enum Error {
     NotFloat { file: PathBuf, name: String, dtype: String },
     #[error("{}: tensor {name} holds {dtype}, and must hold 32-bit or 64-bit integers", file.display())]
     NotInteger { file: PathBuf, name: String, dtype: String },
+    #[error("{}: tensor {name} has the shape {shape:?}, and is no matrix with the rows asked for", file.display())]
+    NoSuchRows { file: PathBuf, name: String, shape: Vec<i64> },
     #[error("{}: tensor {name} was not written as declared", file.display())]
     Misfit { file: PathBuf, name: String },
     #[error(transparent)]

@@ -2,6 +2,7 @@
 #![allow(unsafe_code, reason = "mapping a file, and showing the mapping to libtorch")]
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use dissensus_store::Error as StoreError;
@@ -74,9 +75,25 @@ impl TensorFile {
 
     /// A copy of a floating-point tensor, converted to `kind`.
     pub fn load(&self, name: &str, device: Device, kind: Kind) -> Result<Tensor, Error> {
-        let source = self.view(name, MmapOptions::new().populate())?;
+        let source = self.view(name, None, MmapOptions::new().populate())?;
         let mut loaded = Tensor::f_empty(source.tensor.size(), (kind, device))?;
         loaded.f_copy_(&source.tensor)?;
+        Ok(loaded)
+    }
+
+    /// A copy of some rows of a matrix, in the order given. No others are read.
+    pub fn load_rows(&self, name: &str, rows: &[usize], device: Device, kind: Kind) -> Result<Tensor, Error> {
+        let shape = self.shape(name)?;
+        let width = match shape[..] {
+            [count, width] if rows.iter().all(|&row| row < count as usize) => width,
+            _ => return Err(Error::NoSuchRows { file: self.path.clone(), name: name.to_owned(), shape }),
+        };
+        let (loaded, mut filled) = (Tensor::f_empty([rows.len() as i64, width], (kind, device))?, 0);
+        for run in rows.chunk_by(|row, next| row + 1 == *next) {
+            let source = self.view(name, Some(run[0]..run[0] + run.len()), MmapOptions::new().populate())?;
+            loaded.f_narrow(0, filled, run.len() as i64)?.f_copy_(&source.tensor)?;
+            filled += run.len() as i64;
+        }
         Ok(loaded)
     }
 
@@ -102,17 +119,21 @@ impl TensorFile {
         }
     }
 
-    /// A matrix in its stored precision. On the CPU it stays in the file, mapped for as long as it lives.
+    /// A matrix for use on `device`. It stays in the file, mapped for as long as it lives.
     pub fn matrix(&self, name: &str, device: Device) -> Result<Matrix, Error> {
-        match device {
-            Device::Cpu => Matrix::from_view(self.view(name, &mut MmapOptions::new())?),
-            _ => Matrix::new(self.load(name, device, self.info(name)?.1)?),
-        }
+        Matrix::from_view(self.view(name, None, &mut MmapOptions::new())?, device)
     }
 
-    fn view(&self, name: &str, options: &mut MmapOptions) -> Result<View, Error> {
-        let (shape, (info, stored)) = (self.shape(name)?, self.info(name)?);
-        let (start, end) = (self.data_start + info.data_offsets.0, self.data_start + info.data_offsets.1);
+    /// `rows`, if given, lie within the tensor's first axis.
+    fn view(&self, name: &str, rows: Option<Range<usize>>, options: &mut MmapOptions) -> Result<View, Error> {
+        let (mut shape, (info, stored)) = (self.shape(name)?, self.info(name)?);
+        let (mut start, mut end) =
+            (self.data_start + info.data_offsets.0, self.data_start + info.data_offsets.1);
+        if let Some(rows) = rows {
+            let row_bytes = (end - start) / shape[0] as usize;
+            (start, end, shape[0]) =
+                (start + rows.start * row_bytes, start + rows.end * row_bytes, rows.len() as i64);
+        }
         // Touching a mapping past the end of a file kills the process.
         if self.file.metadata().map_err(StoreError::io("read", &self.path))?.len() < end as u64 {
             return Err(Error::Damaged { file: self.path.clone(), problem: "it shrank while in use".into() });

@@ -22,7 +22,7 @@ pub use device::{DeviceChoice, Dtype, Libtorch, Placement};
 pub use error::Error;
 pub use file::TensorFile;
 pub use matrix::{Matrix, weighted_sums};
-pub use memory::{physical_memory, reuse_freed_memory};
+pub use memory::{available_memory, reuse_freed_memory};
 pub use product::linear;
 pub use tch;
 pub use writer::{Element, Layout, TensorWriter};

@@ -1,6 +1,6 @@
 //! A large matrix of which only parts are ever copied.
 
-use tch::{Kind, Tensor};
+use tch::{Device, Kind, Tensor};
 
 use crate::Error;
 use crate::file::View;
@@ -9,47 +9,68 @@ use crate::file::View;
 const ROWS_CONVERTED: i64 = 4_096;
 
 /// A frozen matrix, `[rows, width]`, in its stored precision and perhaps still in its file.
-/// Everything that it returns is f32, and never points into the file.
+/// Everything that it returns is f32 on its device, and never points into the file.
 #[derive(Debug)]
-pub struct Matrix(View);
+pub struct Matrix {
+    view: View,
+    device: Device,
+}
 
 impl Matrix {
     /// Holds a tensor with two axes.
     pub fn new(tensor: Tensor) -> Result<Self, Error> {
-        Self::from_view(View { tensor: tensor.f_detach()?, mapping: None })
+        Self::from_view(View { tensor: tensor.f_detach()?, mapping: None }, tensor.device())
     }
 
-    pub(crate) fn from_view(view: View) -> Result<Self, Error> {
+    pub(crate) fn from_view(view: View, device: Device) -> Result<Self, Error> {
         view.tensor.size2()?;
-        Ok(Self(view))
+        Ok(Self { view, device })
+    }
+
+    /// The bytes that [`hold`](Self::hold) would take on the device.
+    pub fn bytes_to_hold(&self) -> u64 {
+        let tensor = &self.view.tensor;
+        if tensor.device() == self.device {
+            0
+        } else {
+            (tensor.numel() * tensor.kind().elt_size_in_bytes()) as u64
+        }
+    }
+
+    /// Copies it to its GPU once, where otherwise each use sends the part that it needs. The CPU needs no copy.
+    pub fn hold(&mut self) -> Result<(), Error> {
+        if self.view.tensor.device() != self.device {
+            self.view = View { tensor: self.view.tensor.f_to_device(self.device)?, mapping: None };
+        }
+        Ok(())
     }
 
     /// The transpose, without a copy.
     pub fn transposed(mut self) -> Result<Self, Error> {
-        self.0.tensor = self.0.tensor.f_tr()?;
+        self.view.tensor = self.view.tensor.f_tr()?;
         Ok(self)
     }
 
     /// Its rows and its width.
     pub fn shape(&self) -> [i64; 2] {
-        self.0.tensor.size2().unwrap_or_default().into()
+        self.view.tensor.size2().unwrap_or_default().into()
     }
 
     /// Whether it is still in its file, so that [`rows`](Self::rows) copies.
     pub fn is_mapped(&self) -> bool {
-        self.0.mapping.is_some()
+        self.view.mapping.is_some()
     }
 
     /// Some consecutive rows, contiguous.
     pub fn rows(&self, start: i64, count: i64) -> Result<Tensor, Error> {
-        let part = self.0.tensor.f_narrow(0, start, count)?;
-        if part.is_contiguous() && self.0.mapping.is_none() {
-            return Ok(part.f_to_kind(Kind::Float)?);
+        let part = self.view.tensor.f_narrow(0, start, count)?;
+        if part.is_contiguous() && self.view.mapping.is_none() {
+            return Ok(part.f_to_device(self.device)?.f_to_kind(Kind::Float)?);
         }
         // Columns of a stored matrix are gathered as they lie and then turned, which is far kinder to the caches.
         let part = if part.is_contiguous() { part } else { part.f_tr()?.f_contiguous()?.f_tr()? };
-        let mut rows = Tensor::f_empty(part.size(), (Kind::Float, part.device()))?;
-        rows.f_copy_(&part)?;
+        let mut rows = Tensor::f_empty(part.size(), (Kind::Float, self.device))?;
+        rows.f_copy_(&part.f_to_device(self.device)?)?;
         Ok(rows)
     }
 
@@ -61,19 +82,18 @@ impl Matrix {
         weights: &Tensor,
     ) -> Result<Tensor, Error> {
         // A graph would outlive the mapping.
-        let (matrix, weights) = (&self.0.tensor, weights.f_detach()?);
-        if matrix.f_kind()? == Kind::Float && matrix.is_contiguous() {
+        let (matrix, weights) = (&self.view.tensor, weights.f_detach()?);
+        if matrix.f_kind()? == Kind::Float && matrix.is_contiguous() && matrix.device() == self.device {
             return weighted_sums(matrix, indptr, indices, &weights);
         }
-        let mut sums =
-            Tensor::f_zeros([indptr.size1()? - 1, self.shape()[1]], (Kind::Float, matrix.device()))?;
+        let mut sums = Tensor::f_zeros([indptr.size1()? - 1, self.shape()[1]], (Kind::Float, self.device))?;
         for start in (0..indices.size1()?).step_by(ROWS_CONVERTED as usize) {
             let count = ROWS_CONVERTED.min(indices.size1()? - start);
-            let rows =
-                matrix.f_index_select(0, &indices.f_narrow(0, start, count)?)?.f_to_kind(Kind::Float)?;
+            let named = indices.f_narrow(0, start, count)?.f_to_device(matrix.device())?;
+            let rows = matrix.f_index_select(0, &named)?.f_to_device(self.device)?.f_to_kind(Kind::Float)?;
             let (bounds, each) = (
                 indptr.f_sub_scalar(start)?.f_clamp(0, count)?,
-                Tensor::f_arange(count, (Kind::Int64, matrix.device()))?,
+                Tensor::f_arange(count, (Kind::Int64, self.device))?,
             );
             sums =
                 sums.f_add_(&weighted_sums(&rows, &bounds, &each, &weights.f_narrow(0, start, count)?)?)?;

@@ -100,6 +100,13 @@ impl Config {
         self.windows.len()
     }
 
+    /// The same with no more than its first `blocks` blocks, and at least one.
+    #[must_use]
+    pub fn first_blocks(mut self, blocks: usize) -> Self {
+        self.windows.truncate(blocks.max(1));
+        self
+    }
+
     /// The width of the residual stream.
     pub fn width(&self) -> usize {
         self.width
@@ -133,7 +140,7 @@ impl Config {
     }
 
     /// The memory that the weights up to a site take.
-    pub fn weight_bytes(&self, deepest: Site, placement: Placement) -> u64 {
+    pub(crate) fn weight_bytes(&self, deepest: Site, placement: Placement) -> u64 {
         let (blocks, tables) = match deepest {
             Site::Embed => (0, 1),
             Site::Block(block, _) => (block + 1, 1),

@@ -26,6 +26,11 @@ impl Config {
     /// The sizes of a published model, for timing random weights. The owner and a suffix such as
     /// `-Instruct` may be given or left out. Constants that cost no time are the family's defaults.
     pub fn shape_of(model: &str) -> Result<Self, Error> {
+        parse(&Self::shape_as_json(model)?)
+    }
+
+    /// The same as a `config.json` has them, for another tool to be timed on.
+    pub fn shape_as_json(model: &str) -> Result<Value, Error> {
         let name = model.rsplit('/').next().unwrap_or_default().to_lowercase();
         let bare =
             ["-instruct", "-it", "-pt"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
@@ -36,17 +41,21 @@ impl Config {
                 known: PUBLISHED.map(|shape| shape.0).join(", "),
             });
         };
-        sized(family, sizes, json!({"sliding_window": if family == Family::Gemma3 { 1_024 } else { 4_096 }}))
+        Ok(sized(
+            family,
+            sizes,
+            json!({"sliding_window": if family == Family::Gemma3 { 1_024 } else { 4_096 }}),
+        ))
     }
 
     /// Three narrow blocks with all of a family's features, a window of 8 and 96 tokens, for tests.
     pub fn tiny(family: Family) -> Self {
         let windows = json!({"sliding_window": 8, "sliding_window_pattern": 2, "query_pre_attn_scalar": 12});
-        sized(family, [48, 80, 3, 4, 2, 16, 96, 1_024], windows).expect("the tiny sizes are valid")
+        parse(&sized(family, [48, 80, 3, 4, 2, 16, 96, 1_024], windows)).expect("the tiny sizes are valid")
     }
 }
 
-fn sized(family: Family, sizes: [usize; 8], mut config: Value) -> Result<Config, Error> {
+fn sized(family: Family, sizes: [usize; 8], mut config: Value) -> Value {
     let keys = match family {
         Family::Gpt2 => ["n_embd", "n_inner", "n_layer", "n_head", "", "", "vocab_size", "n_positions"],
         _ => [
@@ -62,5 +71,9 @@ fn sized(family: Family, sizes: [usize; 8], mut config: Value) -> Result<Config,
     };
     keys.into_iter().zip(sizes).for_each(|(key, size)| config[key] = json!(size));
     config["model_type"] = if family == Family::Gemma3 { json!("gemma3_text") } else { json!(family) };
-    families::parse(Fields::new(Path::new("config.json"), &config))
+    config
+}
+
+fn parse(config: &Value) -> Result<Config, Error> {
+    families::parse(Fields::new(Path::new("config.json"), config))
 }

@@ -11,6 +11,11 @@ use super::{Flow, Hooks, Packing, indices};
 use crate::checkpoint::Weights;
 use crate::{Config, Error, Family, Point, Site};
 
+/// The MLP's intermediates are a pass's widest, so a long prompt goes through it in parts of this many rows.
+pub(crate) fn most_mlp_rows(device: Device) -> usize {
+    if device.is_cuda() { 16_384 } else { 2_048 }
+}
+
 pub(super) struct Block {
     pub index: usize,
     pub attention_norm: Norm,
@@ -30,7 +35,7 @@ pub(super) struct Block {
 
 /// What every block needs to know of a batch. It holds no weights, so one block can serve many batches.
 pub(super) struct Batch<'a> {
-    packing: &'a Packing,
+    pub packing: &'a Packing,
     plan: Plan,
     /// For blocks without a window, and with one.
     rotations: Vec<Rotation>,
@@ -129,6 +134,11 @@ impl Block {
 
     /// Works in place on its own intermediates, which no site shows.
     fn mlp(&self, config: &Config, x: &Tensor) -> Result<Tensor, Error> {
+        let most = most_mlp_rows(x.device()) as i64;
+        if x.size2()?.0 > most {
+            let parts = x.f_split(most, 0)?.into_iter().map(|part| self.mlp(config, &part));
+            return Ok(Tensor::f_cat(&parts.collect::<Result<Vec<_>, _>>()?, 0)?);
+        }
         let mut hidden = activate(config.activation, self.gate.apply(x)?)?;
         if let Some(up) = &self.up {
             hidden = hidden.f_mul_(&up.apply(x)?)?;

@@ -7,19 +7,24 @@ mod packing;
 mod plan;
 mod pullback;
 mod rotary;
+mod slot;
+mod stream;
+mod tables;
 
-use std::cell::OnceCell;
+use std::cell::Cell;
 
-use dissensus_tensor::{Placement, physical_memory};
+pub(crate) use block::most_mlp_rows;
+use dissensus_tensor::Placement;
 pub(crate) use packing::Packing;
 pub use packing::common_prefix;
-use tch::{Kind, Tensor};
+pub(crate) use stream::{Lane, Spill};
+use tch::Tensor;
 
 use self::block::{Batch, Block, Queries};
-use self::layers::{Linear, Norm, soft_cap};
+use self::slot::{Part, Slot};
+use self::tables::{Embedding, Head};
 use crate::checkpoint::Weights;
-use crate::config::NormKind;
-use crate::{Config, Error, Family, Site};
+use crate::{Config, Error, Point, Site};
 
 /// Sees each site in order of depth, and returns what the pass goes on with.
 pub(crate) trait Hooks {
@@ -46,6 +51,8 @@ pub(crate) trait Hooks {
 pub(crate) enum Stop {
     /// The deepest site wanted has been seen.
     Done,
+    /// The receiver wants no more of any batch, and knows why.
+    Cancelled,
     Failed(Error),
 }
 
@@ -58,6 +65,7 @@ impl<E: Into<Error>> From<E> for Stop {
 }
 
 /// In the last block that runs, only the rows that are read need more than keys and values.
+#[derive(Clone)]
 pub(crate) struct Narrowing {
     pub block: usize,
     /// Ascending.
@@ -69,56 +77,41 @@ pub(crate) struct Decoder {
     pub config: Config,
     pub placement: Placement,
     weights: Box<dyn Weights + Send>,
-    embedding: OnceCell<Embedding>,
-    blocks: Vec<OnceCell<Block>>,
-    head: OnceCell<Head>,
-}
-
-struct Embedding {
-    tokens: Tensor,
-    positions: Option<Tensor>,
-}
-
-struct Head {
-    norm: Norm,
-    output: Linear,
+    /// Whether parts are let go after use.
+    streaming: Cell<bool>,
+    embedding: Slot<Embedding>,
+    blocks: Vec<Slot<Block>>,
+    head: Slot<Head>,
 }
 
 impl Decoder {
     pub(crate) fn new(config: Config, weights: Box<dyn Weights + Send>, placement: Placement) -> Self {
-        let blocks = (0..config.blocks()).map(|_| OnceCell::new()).collect();
-        Self { config, placement, weights, embedding: OnceCell::new(), blocks, head: OnceCell::new() }
+        let (blocks, streaming) = ((0..config.blocks()).map(|_| Slot::empty()).collect(), Cell::new(false));
+        Self { config, placement, weights, streaming, embedding: Slot::empty(), blocks, head: Slot::empty() }
     }
 
     pub(crate) fn weights(&self) -> &dyn Weights {
         &*self.weights
     }
 
-    pub(crate) fn unload(&mut self) {
-        self.blocks.iter_mut().for_each(|block| drop(block.take()));
-        (self.embedding, self.head) = Default::default();
+    pub(crate) fn unload(&self) {
+        self.blocks.iter().for_each(Slot::clear);
+        self.embedding.clear();
+        self.head.clear();
+    }
+
+    pub(crate) fn set_streaming(&self, streaming: bool) {
+        self.streaming.set(streaming);
+        if streaming {
+            self.unload();
+        }
     }
 
     /// Asks for every weight that a pass could need.
     pub(crate) fn ask_for_all(config: &Config, weights: &dyn Weights, with_head: bool) -> Result<(), Error> {
-        let embedding = Embedding::load(config, weights)?;
+        let embedding = Embedding::load(config, weights, true)?;
         with_head.then(|| Head::load(config, weights, &embedding)).transpose()?;
         (0..config.blocks()).try_for_each(|index| Block::load(config, weights, index).map(drop))
-    }
-
-    /// Out of memory, a GPU gives an error, but on the CPU the system just kills the process.
-    pub(crate) fn check_memory(&self, deepest: Site) -> Result<(), Error> {
-        Self::check_room(deepest, self.config.weight_bytes(deepest, self.placement), self.placement)
-    }
-
-    pub(crate) fn check_room(deepest: Site, bytes: u64, placement: Placement) -> Result<(), Error> {
-        let needed_gb = bytes as f64 / 1e9;
-        match physical_memory().filter(|_| !placement.device.is_cuda()).map(|bytes| bytes as f64 / 1e9) {
-            Some(memory_gb) if needed_gb > memory_gb => {
-                Err(Error::TooLarge { site: deepest, needed_gb, memory_gb })
-            }
-            _ => Ok(()),
-        }
     }
 
     pub(crate) fn forward(
@@ -130,22 +123,34 @@ impl Decoder {
         ended(self.embed(packing, hooks).and_then(|x| self.pass(0, x, packing, narrowing, hooks)))
     }
 
-    /// The same from the input of a later block.
-    pub(crate) fn forward_from(
+    /// The last block's output, from the embeddings or from a later block and its input. `change` is given
+    /// each site's activations, and returns what the pass goes on with.
+    pub(crate) fn last_states(
         &self,
-        block: usize,
-        x: Tensor,
+        from: Option<(usize, Tensor)>,
         packing: &Packing,
-        hooks: &mut dyn Hooks,
-    ) -> Result<(), Error> {
-        ended(self.pass(block, x, packing, None, hooks))
+        change: impl FnMut(Site, Tensor) -> Result<Tensor, tch::TchError>,
+    ) -> Result<Tensor, Error> {
+        struct Changer<F>(F, Site, Tensor);
+        impl<F: FnMut(Site, Tensor) -> Result<Tensor, tch::TchError>> Hooks for Changer<F> {
+            fn at(&mut self, site: Site, x: Tensor) -> Flow<Tensor> {
+                let Self(change, end, output) = self;
+                *output = change(site, x)?;
+                if site == *end { Err(Stop::Done) } else { Ok(output.shallow_clone()) }
+            }
+        }
+        let mut hooks =
+            Changer(change, Site::Block(self.config.blocks() - 1, Point::ResidPost), Tensor::new());
+        match from {
+            Some((block, x)) => ended(self.pass(block, x, packing, None, &mut hooks))?,
+            None => self.forward(packing, None, &mut hooks)?,
+        }
+        Ok(hooks.2)
     }
 
     fn embed(&self, packing: &Packing, hooks: &mut dyn Hooks) -> Flow<Tensor> {
-        let (config, embedding, device) = (&self.config, self.embedding()?, self.placement.device);
-        let mut x = embedding
-            .tokens
-            .f_index_select(0, &indices(packing.ids.iter().map(|&id| id as usize), device)?)?;
+        let (config, embedding) = (&self.config, self.embedding()?);
+        let mut x = embedding.tokens.rows(self.weights(), &widened(&packing.ids))?;
         if config.scales_embedding {
             // The scale is rounded to the weights' precision, as it was in training.
             let scale = Tensor::from((config.width as f32).sqrt()).f_to_kind(x.f_kind()?)?;
@@ -153,7 +158,7 @@ impl Decoder {
         }
         x = hooks.at(Site::Embed, x)?;
         if let Some(table) = &embedding.positions {
-            x = x.f_add(&table.f_index_select(0, &indices(packing.positions.iter().copied(), device)?)?)?;
+            x = x.f_add(&table.rows(self.weights(), &packing.positions)?)?;
         }
         Ok(x)
     }
@@ -166,86 +171,63 @@ impl Decoder {
         narrowing: Option<&Narrowing>,
         hooks: &mut dyn Hooks,
     ) -> Flow<()> {
-        let (config, device) = (&self.config, self.placement.device);
-        let batch = Batch::new(config, packing, self.placement)?;
-        for index in first..config.blocks() {
-            x = hooks.at(Site::Block(index, crate::Point::ResidPre), x)?;
-            let narrowed = narrowing
-                .filter(|narrowing| narrowing.block == index && narrowing.rows.len() < packing.ids.len());
-            let queries = narrowed
-                .map(|narrowing| Queries::new(config, packing, &narrowing.rows, device))
-                .transpose()?;
-            x = self.block(index)?.forward(config, x, &batch, queries.as_ref(), hooks)?;
+        let batch = Batch::new(&self.config, packing, self.placement)?;
+        for index in first..self.config.blocks() {
+            x = self.step(index, &mut None, x, &batch, narrowing, hooks)?;
         }
-
         hooks.at(Site::Logits, self.logits(&x)?).map(drop)
     }
 
+    /// One batch through one block, whose weights are left in `block` for the next batch.
+    fn step<'a>(
+        &'a self,
+        index: usize,
+        block: &mut Option<Part<'a, Block>>,
+        x: Tensor,
+        batch: &Batch<'_>,
+        narrowing: Option<&Narrowing>,
+        hooks: &mut dyn Hooks,
+    ) -> Flow<Tensor> {
+        let (x, packing) = (hooks.at(Site::Block(index, Point::ResidPre), x)?, batch.packing);
+        let queries = narrowing
+            .filter(|narrowing| narrowing.block == index && narrowing.rows.len() < packing.ids.len())
+            .map(|narrowing| Queries::new(&self.config, packing, &narrowing.rows, self.placement.device))
+            .transpose()?;
+        let loaded = block.take().map_or_else(|| self.block(index), Ok)?;
+        block.insert(loaded).forward(&self.config, x, batch, queries.as_ref(), hooks)
+    }
+
     pub(crate) fn logits(&self, x: &Tensor) -> Result<Tensor, Error> {
-        let head = self.head()?;
-        soft_cap(head.output.apply(&head.norm.apply(x)?)?, self.config.logit_cap)
+        self.head()?.logits(&self.config, self.weights(), x)
     }
 
     pub(crate) fn logit_directions(&self, words: &[u32]) -> Result<Tensor, Error> {
-        let Head { norm, output } = self.head()?;
-        let rows = indices(words.iter().map(|&word| word as usize), self.placement.device)?;
-        let directions = output.weight.f_index_select(0, &rows)?.f_to_kind(Kind::Float)?.f_mul(&norm.gain)?;
-        Ok(match norm.kind {
-            NormKind::Layer => directions.f_sub(&directions.f_mean_dim(-1, true, None)?)?,
-            _ => directions,
-        })
+        self.head()?.directions(self.weights(), &widened(words))
     }
 
-    fn embedding(&self) -> Result<&Embedding, Error> {
-        loaded(&self.embedding, || Embedding::load(&self.config, &*self.weights))
+    fn embedding(&self) -> Result<Part<'_, Embedding>, Error> {
+        let keep = !self.streaming.get();
+        self.embedding.get(keep, || Embedding::load(&self.config, self.weights(), keep))
     }
 
-    fn block(&self, index: usize) -> Result<&Block, Error> {
-        loaded(&self.blocks[index], || Block::load(&self.config, &*self.weights, index))
+    fn block(&self, index: usize) -> Result<Part<'_, Block>, Error> {
+        self.blocks[index].get(!self.streaming.get(), || Block::load(&self.config, self.weights(), index))
     }
 
-    fn head(&self) -> Result<&Head, Error> {
-        loaded(&self.head, || Head::load(&self.config, &*self.weights, self.embedding()?))
-    }
-}
-
-impl Embedding {
-    fn load(config: &Config, weights: &dyn Weights) -> Result<Self, Error> {
-        let table = |name, rows: usize| weights.get(name, &[rows as i64, config.width as i64]);
-        Ok(match config.family {
-            Family::Gpt2 => Self {
-                tokens: table("wte.weight", config.vocabulary)?,
-                positions: Some(table("wpe.weight", config.context)?),
-            },
-            _ => Self { tokens: table("embed_tokens.weight", config.vocabulary)?, positions: None },
-        })
-    }
-}
-
-impl Head {
-    fn load(config: &Config, weights: &dyn Weights, embedding: &Embedding) -> Result<Self, Error> {
-        let output = if config.tied_head && !weights.has("lm_head.weight") {
-            Linear { weight: embedding.tokens.shallow_clone(), bias: None }
-        } else {
-            Linear::load(weights, "lm_head", [config.vocabulary, config.width], false)?
-        };
-        let norm = if config.family == Family::Gpt2 { "ln_f" } else { "norm" };
-        Ok(Self { norm: Norm::load(config, weights, norm, config.width)?, output })
+    fn head(&self) -> Result<Part<'_, Head>, Error> {
+        self.head.get(!self.streaming.get(), || Head::load(&self.config, self.weights(), &*self.embedding()?))
     }
 }
 
 fn ended(pass: Flow<()>) -> Result<(), Error> {
     match pass {
-        Ok(()) | Err(Stop::Done) => Ok(()),
+        Ok(()) | Err(Stop::Done | Stop::Cancelled) => Ok(()),
         Err(Stop::Failed(error)) => Err(error),
     }
 }
 
-fn loaded<T>(cell: &OnceCell<T>, load: impl FnOnce() -> Result<T, Error>) -> Result<&T, Error> {
-    match cell.get() {
-        Some(part) => Ok(part),
-        None => load().map(|part| cell.get_or_init(|| part)),
-    }
+fn widened(ids: &[u32]) -> Vec<usize> {
+    ids.iter().map(|&id| id as usize).collect()
 }
 
 /// An index tensor on a device.

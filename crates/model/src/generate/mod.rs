@@ -71,7 +71,6 @@ impl Model {
         sampling: Sampling,
     ) -> Result<Generation<'_>, Error> {
         sampling.validate()?;
-        self.decoder.check_memory(Site::Logits)?;
         let (config, mut active) = (self.config(), Vec::new());
         for (prompt, ids) in prompts.iter().map(AsRef::as_ref).enumerate() {
             config.check_prompt(prompt, ids)?;
@@ -88,6 +87,10 @@ impl Model {
                 random,
             });
         }
+        self.admit(
+            || format!("continuing {} prompts", prompts.len()),
+            self.generation_bytes(prompts, sampling),
+        )?;
         let pass = Pass {
             capacity: active.iter().map(|sequence| sequence.limit as i64).sum(),
             active,
@@ -102,19 +105,45 @@ impl Model {
     }
 
     /// The new tokens of each of `prompts`. One ends before the first token for which `stops` is true.
+    /// They go in as few batches as the memory allows.
     pub fn generate(
         &self,
         prompts: &[impl AsRef<[u32]>],
         sampling: Sampling,
         stops: impl Fn(u32) -> bool,
     ) -> Result<Vec<Vec<u32>>, Error> {
-        Ok(self
-            .generation(prompts, sampling)?
-            .stop_at(stops)
-            .finish()?
-            .into_iter()
-            .map(|(ids, _)| ids)
-            .collect())
+        let (room, mut together) = (self.room_beside(self.needs(0)), prompts.len().max(1));
+        while together > 1
+            && prompts.chunks(together).any(|batch| self.generation_bytes(batch, sampling) > room)
+        {
+            together = together.div_ceil(2);
+        }
+        prompts
+            .iter()
+            .enumerate()
+            .try_for_each(|(prompt, ids)| self.config().check_prompt(prompt, ids.as_ref()))?;
+        let mut all = Vec::new();
+        for batch in prompts.chunks(together) {
+            let sampling = Sampling { first_stream: sampling.first_stream + all.len() as u64, ..sampling };
+            all.extend(
+                self.generation(batch, sampling)?.stop_at(&stops).finish()?.into_iter().map(|(ids, _)| ids),
+            );
+        }
+        Ok(all)
+    }
+
+    /// The keys and values of every token, the first step's intermediates, and a step's logits as they are sorted.
+    fn generation_bytes(&self, prompts: &[impl AsRef<[u32]>], sampling: Sampling) -> u64 {
+        let (config, placement, lengths) =
+            (self.config(), self.placement(), prompts.iter().map(|ids| ids.as_ref().len()));
+        let capacity: usize = lengths
+            .clone()
+            .map(|length| length.saturating_add(sampling.max_tokens).min(config.context))
+            .sum();
+        let kept = capacity * config.blocks() * 2 * config.kv_heads * config.head_width;
+        (kept * placement.kind().elt_size_in_bytes()) as u64
+            + config.working_bytes(lengths.sum(), placement)
+            + 4 * config.site_bytes(Site::Logits, prompts.len())
     }
 }
 

@@ -6,6 +6,7 @@ mod edits;
 mod generation;
 mod oracle;
 mod refusals;
+mod streaming;
 mod text;
 
 use std::path::{Path, PathBuf};

@@ -31,8 +31,8 @@ impl Decoder {
     ) -> Result<(), Error> {
         let (config, block, packing) = (&self.config, self.block(block)?, Packing::separate(&[ids]));
         let kept = positions.start as i64..positions.end as i64;
-        mlp::pull_back(block, config, &middle.f_slice(0, kept.start, kept.end, 1)?, cotangents)?;
+        mlp::pull_back(&block, config, &middle.f_slice(0, kept.start, kept.end, 1)?, cotangents)?;
         let batch = Batch::new(config, &packing, self.placement)?;
-        attention::Derivative::at(block, config, input, &batch, kept)?.pull_back(cotangents)
+        attention::Derivative::at(&block, config, input, &batch, kept)?.pull_back(cotangents)
     }
 }

@@ -1,0 +1,96 @@
+//! The embeddings and the head. Their matrices are the largest, so a streamed pass reads only rows of them.
+
+use dissensus_tensor::linear;
+use tch::{Kind, Tensor};
+
+use super::indices;
+use super::layers::{Norm, soft_cap};
+use crate::checkpoint::Weights;
+use crate::config::NormKind;
+use crate::{Config, Error, Family};
+
+/// The most weights of a streamed head that are read at once, on a CPU and on a GPU.
+const WEIGHTS_AT_ONCE: [usize; 2] = [1 << 22, 1 << 26];
+
+pub(super) struct Embedding {
+    pub tokens: Table,
+    pub positions: Option<Table>,
+}
+
+pub(super) struct Head {
+    norm: Norm,
+    output: Table,
+}
+
+/// A matrix with a row for each token or position.
+pub(super) struct Table {
+    name: &'static str,
+    shape: [i64; 2],
+    held: Option<Tensor>,
+}
+
+impl Table {
+    fn new(weights: &dyn Weights, name: &'static str, shape: [usize; 2], hold: bool) -> Result<Self, Error> {
+        let shape = shape.map(|length| length as i64);
+        Ok(Self { name, shape, held: hold.then(|| weights.get(name, &shape)).transpose()? })
+    }
+
+    pub(super) fn rows(&self, weights: &dyn Weights, rows: &[usize]) -> Result<Tensor, Error> {
+        match &self.held {
+            Some(table) => Ok(table.f_index_select(0, &indices(rows.iter().copied(), table.device())?)?),
+            None => weights.rows(self.name, self.shape, rows),
+        }
+    }
+}
+
+impl Embedding {
+    pub(super) fn load(config: &Config, weights: &dyn Weights, hold: bool) -> Result<Self, Error> {
+        let table = |name, rows| Table::new(weights, name, [rows, config.width], hold);
+        Ok(match config.family {
+            Family::Gpt2 => Self {
+                tokens: table("wte.weight", config.vocabulary)?,
+                positions: Some(table("wpe.weight", config.context)?),
+            },
+            _ => Self { tokens: table("embed_tokens.weight", config.vocabulary)?, positions: None },
+        })
+    }
+}
+
+impl Head {
+    /// It is held if the embedding is.
+    pub(super) fn load(config: &Config, weights: &dyn Weights, embedding: &Embedding) -> Result<Self, Error> {
+        const UNTIED: &str = "lm_head.weight";
+        let tokens = &embedding.tokens;
+        let output = if config.tied_head && !weights.has(UNTIED) {
+            Table { held: tokens.held.as_ref().map(Tensor::shallow_clone), ..*tokens }
+        } else {
+            Table::new(weights, UNTIED, [config.vocabulary, config.width], tokens.held.is_some())?
+        };
+        let norm = if config.family == Family::Gpt2 { "ln_f" } else { "norm" };
+        Ok(Self { norm: Norm::load(config, weights, norm, config.width)?, output })
+    }
+
+    pub(super) fn logits(&self, config: &Config, weights: &dyn Weights, x: &Tensor) -> Result<Tensor, Error> {
+        let x = self.norm.apply(x)?;
+        if let Some(output) = &self.output.held {
+            return soft_cap(linear(&x, output, None)?, config.logit_cap);
+        }
+        // No more than a block's matrix, for which the budget has room.
+        let at_once =
+            (WEIGHTS_AT_ONCE[usize::from(x.device().is_cuda())] / config.width).clamp(1, config.mlp_width);
+        let logits = Tensor::f_empty([x.size2()?.0, config.vocabulary as i64], (x.f_kind()?, x.device()))?;
+        for words in (0..config.vocabulary).collect::<Vec<_>>().chunks(at_once) {
+            let part = soft_cap(linear(&x, &self.output.rows(weights, words)?, None)?, config.logit_cap)?;
+            logits.f_narrow(1, words[0] as i64, words.len() as i64)?.f_copy_(&part)?;
+        }
+        Ok(logits)
+    }
+
+    pub(super) fn directions(&self, weights: &dyn Weights, words: &[usize]) -> Result<Tensor, Error> {
+        let directions = self.output.rows(weights, words)?.f_to_kind(Kind::Float)?.f_mul(&self.norm.gain)?;
+        Ok(match self.norm.kind {
+            NormKind::Layer => directions.f_sub(&directions.f_mean_dim(-1, true, None)?)?,
+            _ => directions,
+        })
+    }
+}

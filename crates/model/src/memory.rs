@@ -1,0 +1,134 @@
+//! What a pass needs of memory, and so whether the weights are held or streamed.
+
+use std::path::PathBuf;
+
+use dissensus_store::Cache;
+use dissensus_tensor::{Placement, available_memory};
+use serde::Serialize;
+
+use crate::decoder::most_mlp_rows;
+use crate::{Config, Error, Model, Site};
+
+/// The default budget's share of what is available. A GPU's runtime and its allocator's waste take more.
+const SHARE: [f64; 2] = [0.9, 0.8];
+
+/// The memory that some work takes, in bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct MemoryNeeds {
+    /// With every weight held.
+    pub resident: u64,
+    /// With one block held at a time.
+    pub streamed: u64,
+}
+
+impl MemoryNeeds {
+    /// Of `bytes` of states beside the weights.
+    pub(crate) fn of(config: &Config, placement: Placement, bytes: u64) -> Self {
+        // A matrix is there twice over while it is read, or repacked for a product.
+        let passing = 2 * config.width * config.mlp_width;
+        let size =
+            |values: usize| (values as u64).saturating_mul(placement.kind().elt_size_in_bytes() as u64);
+        Self {
+            resident: config.weight_bytes(Site::Logits, placement).saturating_add(size(passing) + bytes),
+            streamed: size(config.weights_per_block() + passing).saturating_add(bytes),
+        }
+    }
+}
+
+impl Config {
+    /// The most that one block's intermediates take on this many tokens.
+    pub(crate) fn working_bytes(&self, rows: usize, placement: Placement) -> u64 {
+        let attention = 3 * (self.heads + self.kv_heads) * self.head_width;
+        let mlp = 2 * self.mlp_width * rows.min(most_mlp_rows(placement.device));
+        // Norms compute in f32 whatever the precision.
+        (rows * 6 * self.width * size_of::<f32>()
+            + (rows * attention + mlp) * placement.kind().elt_size_in_bytes()) as u64
+    }
+
+    /// One prompt's rows at a site, or its attention pattern, in f32.
+    pub(crate) fn site_bytes(&self, site: Site, rows: usize) -> u64 {
+        (rows * self.width_at(site).unwrap_or(self.heads * rows) * size_of::<f32>()) as u64
+    }
+}
+
+pub(crate) fn default_budget(placement: Placement) -> u64 {
+    let share = SHARE[usize::from(placement.device.is_cuda())];
+    available_memory(placement.device).map_or(u64::MAX, |bytes| (bytes as f64 * share) as u64)
+}
+
+pub(crate) fn default_spill() -> PathBuf {
+    Cache::standard().map_or_else(|_| std::env::temp_dir(), |cache| cache.folder().to_owned())
+}
+
+impl Model {
+    /// Sets the bytes that weights and states may take on the device; by default, most of what is available.
+    /// Weights that do not fit are streamed: read again in each pass, one block at a time.
+    ///
+    /// ```
+    /// use dissensus_model::{Config, Family, Model, Placement, Site};
+    ///
+    /// let whole = Model::random(Config::tiny(Family::Gemma3), 0, Placement::CPU);
+    /// let least = whole.memory_needs(0).streamed;
+    /// let small = Model::random(Config::tiny(Family::Gemma3), 0, Placement::CPU).with_memory(least);
+    /// assert!(small.streams() && !whole.streams());
+    /// let [held, streamed] = [whole, small].map(|model| model.run(&[[5, 8]]).read([Site::Logits]).forward());
+    /// assert!(held?.get(Site::Logits, 0)?.allclose(streamed?.get(Site::Logits, 0)?, 1e-5, 1e-5, false));
+    /// # Ok::<(), dissensus_model::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_memory(self, bytes: u64) -> Self {
+        self.budget.set(bytes);
+        self.decoder.set_streaming(self.streams());
+        self
+    }
+
+    /// Sets where a streamed pass keeps the states that its memory cannot; by default, the user's cache.
+    #[must_use]
+    pub fn with_spill_folder(mut self, folder: PathBuf) -> Self {
+        self.spill = folder;
+        self
+    }
+
+    /// The bytes that weights and states may take.
+    pub fn memory(&self) -> u64 {
+        self.budget.get()
+    }
+
+    /// What a full batch takes, or a prompt of `tokens` if that is longer.
+    pub fn memory_needs(&self, tokens: usize) -> MemoryNeeds {
+        self.needs(self.config().working_bytes(tokens.max(self.batch_tokens), self.placement()))
+    }
+
+    /// Whether the weights are too large to be held.
+    pub fn streams(&self) -> bool {
+        self.memory_needs(0).resident > self.memory()
+    }
+
+    /// Takes `bytes` out of the budget for something else on the device, unless the model would run worse for it.
+    pub fn reserve(&self, bytes: u64) -> bool {
+        let fits = bytes <= self.room_beside(self.memory_needs(0));
+        self.budget.set(self.memory() - if fits { bytes } else { 0 });
+        fits
+    }
+
+    pub(crate) fn needs(&self, bytes: u64) -> MemoryNeeds {
+        MemoryNeeds::of(self.config(), self.placement(), bytes)
+    }
+
+    /// What the budget has left, with the weights held or streamed as they usually are.
+    pub(crate) fn room_beside(&self, needs: MemoryNeeds) -> u64 {
+        self.memory().saturating_sub(if self.streams() { needs.streamed } else { needs.resident })
+    }
+
+    /// Chooses between holding and streaming for `work` that takes `bytes` of states, or refuses it. Returns
+    /// whether it streams. Out of memory, a GPU gives an error, but on the CPU the system just kills the process.
+    pub(crate) fn admit(&self, work: impl FnOnce() -> String, bytes: u64) -> Result<bool, Error> {
+        let (MemoryNeeds { resident, streamed }, budget) = (self.needs(bytes), self.memory());
+        if streamed.min(resident) > budget {
+            return Err(Error::TooLarge { work: work(), needed: streamed.min(resident), budget });
+        }
+        let streams = self.streams() || resident > budget;
+        self.decoder.set_streaming(streams);
+        Ok(streams)
+    }
+}
