@@ -39,8 +39,15 @@ pub(crate) struct TextOptions {
 
 impl DictionaryChoice {
     pub(crate) fn open(&self, path: &str, hub: HubOptions, device: Device) -> Result<Dictionary> {
-        let options = OpenOptions { layer: self.layer, scale: self.scale, any_model: self.any_model, hub };
-        Ok(Dictionary::open(path, &options, device)?)
+        Ok(Dictionary::open(path, &self.options(hub), device)?)
+    }
+
+    pub(crate) fn open_beside(&self, path: &str, hub: HubOptions, model: &Model) -> Result<Dictionary> {
+        Ok(Dictionary::open_beside(path, &self.options(hub), model)?)
+    }
+
+    fn options(&self, hub: HubOptions) -> OpenOptions {
+        OpenOptions { layer: self.layer, scale: self.scale, any_model: self.any_model, hub }
     }
 }
 

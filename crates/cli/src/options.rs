@@ -4,9 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use bytesize::ByteSize;
 use dissensus::corpus::Encoding;
 use dissensus::model::{DeviceChoice, Dtype, HubOptions, Model, Placement};
-use dissensus::store::Cache;
+use dissensus::store::{Cache, readable};
 use dissensus::study::{Settings, Study};
 
 use crate::progress;
@@ -33,9 +34,13 @@ pub(crate) struct ComputeOptions {
     /// auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     device: DeviceChoice,
-    /// f32 or bf16
-    #[arg(long, default_value = "f32")]
-    dtype: Dtype,
+    /// f32 or bf16 [default: f32]
+    #[arg(long)]
+    pub dtype: Option<Dtype>,
+    /// What weights and states may take of the device, as in 20GB; weights that do not fit are streamed
+    /// [default: most of what is available]
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<ByteSize>,
     /// Tokens computed at once [default: 1024 on a CPU, 8192 on a GPU]
     #[arg(long, value_name = "N")]
     batch_tokens: Option<NonZeroUsize>,
@@ -72,20 +77,39 @@ impl CorpusOptions {
 
 impl ComputeOptions {
     pub(crate) fn placement(&self) -> Result<Placement> {
-        Ok(Placement::new(self.device, self.dtype)?)
+        Ok(Placement::new(self.device, self.dtype.unwrap_or_default())?)
     }
 
-    pub(crate) fn batched(&self, model: Model) -> Model {
-        match self.batch_tokens {
-            Some(tokens) => model.with_batch_tokens(tokens.get()),
-            None => model,
-        }
+    pub(crate) fn configure(&self, model: Model) -> Model {
+        let (tokens, memory) = (model.batch_tokens(), model.memory());
+        model
+            .with_batch_tokens(self.batch_tokens.map_or(tokens, NonZeroUsize::get))
+            .with_memory(self.memory.map_or(memory, |size| size.0))
     }
 
     pub(crate) fn open(&self, name: &str, download: &DownloadOptions) -> Result<Model> {
+        self.open_within(name, download, None)
+    }
+
+    /// With a `budget` that leaves room for other things.
+    pub(crate) fn open_within(
+        &self,
+        name: &str,
+        download: &DownloadOptions,
+        budget: Option<u64>,
+    ) -> Result<Model> {
         let placement = self.placement()?;
         eprintln!("Using {name} on {placement}");
-        Ok(self.batched(Model::open(name, &download.hub(), placement)?))
+        let model = self.configure(Model::open(name, &download.hub(), placement)?);
+        let budget = budget.unwrap_or(model.memory());
+        let model = model.with_memory(budget);
+        if model.streams() {
+            let [needed, budget] = [model.memory_needs(0).resident, budget].map(readable);
+            eprintln!(
+                "Holding its weights would take {needed}, and it may take {budget}, so they are streamed"
+            );
+        }
+        Ok(model)
     }
 }
 

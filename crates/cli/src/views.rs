@@ -94,7 +94,7 @@ impl ViewOptions {
             .transpose()?;
         let lens = self.lens.as_ref().map(|name| Lens::open(name, &hub())).transpose()?;
         let dictionary =
-            self.dict.as_ref().map(|path| self.choice.open(path, hub(), placement.device)).transpose()?;
+            self.dict.as_ref().map(|path| self.choice.open_beside(path, hub(), &model)).transpose()?;
         let mut files = [
             model.files(),
             pair.as_ref().map_or(&[], Pair::files),

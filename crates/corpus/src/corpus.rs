@@ -110,10 +110,12 @@ impl Corpus {
         stances.min_by_key(|stance| (!YES.contains(&label::stance_key(stance).as_str()), *stance))
     }
 
-    /// The index in [`questions`](Self::questions) of a question, by its id or its wording, however typed.
-    pub fn find_question(&self, question: &str) -> Option<usize> {
-        let wanted = self.wordings().remove(&label::key(question))?;
-        self.questions().iter().position(|(wording, _)| *wording == wanted)
+    /// Finds the index in [`questions`](Self::questions) of a question, by its id or its wording, however typed.
+    pub fn question_finder(&self) -> impl Fn(&str) -> Option<usize> {
+        let numbers: HashMap<&str, usize> =
+            self.questions().into_iter().map(|(wording, _)| wording).zip(0..).collect();
+        let wordings = self.wordings();
+        move |question| numbers.get(&**wordings.get(&label::key(question))?).copied()
     }
 
     pub(crate) fn index_by_id(&self) -> HashMap<&str, usize> {

@@ -16,9 +16,10 @@ const FAMILIES: [(&str, Family); 7] = [
 
 /// Where a dictionary reads, and what it predicts. They are one site for an autoencoder.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Sites {
+    /// What it reads.
     pub input: Site,
+    /// What it predicts.
     pub output: Site,
 }
 

@@ -69,7 +69,7 @@ pub enum Error {
         "there are {inputs} inputs and {targets} targets; training needs as many of each, and at least one batch of {needed}"
     )]
     TooFewRows { inputs: i64, targets: i64, needed: usize },
-    #[error("{} holds another dictionary, and nothing was overwritten; choose another folder", folder.display())]
+    #[error("{} holds another dictionary or a changed one, and nothing was overwritten; choose another folder", folder.display())]
     Occupied { folder: PathBuf },
     #[error(transparent)]
     Model(#[from] dissensus_model::Error),

@@ -50,6 +50,8 @@ pub fn capture_to_file(
     let layout =
         |site: &Site| Ok(Layout::of::<f32>(site.to_string(), &[rows, model.config().width_at(*site)?]));
     let mut layouts: Vec<Layout> = sites.iter().map(layout).collect::<Result<_, Error>>()?;
+    let width = sites.iter().map(|&site| model.config().width_at(site)).sum::<Result<usize, _>>()?;
+    dissensus_store::check_space("the capture", &[(file, (rows * width * size_of::<f32>()) as u64)])?;
     let mut indices: Vec<(&str, Vec<i64>)> = Vec::new();
     if pooling == Pooling::None {
         indices.push(("ids", prompts.ids().iter().flatten().map(|&id| id.into()).collect()));
@@ -61,10 +63,9 @@ pub fn capture_to_file(
 
     let mut done = 0;
     let write = |Captured { probe, site, values }: Captured<'_>| {
-        if sites.last() == Some(&site) {
-            done += 1;
-            progress(done);
-        }
+        // Streamed weights take every prompt through one site before the next.
+        done += 1;
+        progress(done / sites.len());
         Ok(writer.write(&site.to_string(), starts[probe], values)?)
     };
     model.capture(&probes, write).map_err(|error| prompts.locate(error))?;
@@ -72,7 +73,6 @@ pub fn capture_to_file(
     Ok(rows)
 }
 
-/// What every safetensors file that we write carries.
 /// What a safetensors file of ours says of itself: its format version, and where it comes from.
 pub fn metadata(provenance: serde_json::Value) -> BTreeMap<&'static str, String> {
     [("format_version", FORMAT_VERSION.to_string()), ("provenance", provenance.to_string())].into()

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use dissensus_corpus::Place;
+use dissensus_store::readable;
 
 /// Why a file cannot be used, or a model and its dictionaries cannot serve a study.
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +57,12 @@ pub enum Error {
         "the trace could reach {tokens} tokens, and the limit is {most}; shorten the prompt or ask for fewer tokens"
     )]
     TraceTooLong { tokens: usize, most: usize },
+    #[error(
+        "too little memory: the passages' states take {}, and the model needs {} with {} left for it; use fewer \
+         layers or passages, bf16 or smaller batches, or raise --memory",
+        readable(*states), readable(*model), readable(*budget)
+    )]
+    StudyTooLarge { states: u64, model: u64, budget: u64 },
     #[error("{at}: a lesson needs an \"explanation\" that is not empty")]
     NoExplanation { at: Place },
     #[error(transparent)]

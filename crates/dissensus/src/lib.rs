@@ -53,7 +53,7 @@ pub use dissensus_study as study;
 pub use dissensus_tensor as tensor;
 pub use dissensus_tensor::tch;
 pub use error::Error;
-pub use forecast::{Download, Forecast};
+pub use forecast::{Download, Forecast, Stage};
 pub use lenses::{ModelLens, lens_page, tokens_for_word};
 pub use prompts::PromptFile;
 pub use relations::{Observed, Origin, Subject};

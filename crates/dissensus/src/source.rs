@@ -4,6 +4,7 @@ use dissensus_model::{Captured, Error, Model, Point, Pool, Probe, Site, Tokenize
 use dissensus_study::{Input, ModelCard, Readout, SourceError, StateSource};
 use ndarray::{Array2, aview1};
 
+use crate::forecast::Count;
 use crate::windows::{chat_tokens, passage_windows};
 
 /// Reads a study's passages with a [`Model`].
@@ -66,6 +67,33 @@ impl<'a> ModelSource<'a> {
             Part { ids: window.ids, pool: Pool::Mean(window.positions), purpose }
         });
         Ok(parts.collect())
+    }
+
+    /// What reading `inputs` together takes. Those that cannot be read take nothing.
+    pub(crate) fn count(&self, inputs: &[Input<'_>]) -> Result<Count, Error> {
+        let mut parts: Vec<Part> =
+            inputs.iter().flat_map(|input| self.parts(input).unwrap_or_default()).collect();
+        parts.retain(|part| self.model.config().check_prompt(0, &part.ids).is_ok());
+        let probes =
+            parts.iter().map(|part| Probe { ids: &part.ids, sites: &[Site::Embed], pool: part.pool.clone() });
+        let tokens = self.model.tokens_computed(&probes.collect::<Vec<_>>())?;
+        let lengths = || parts.iter().map(|part| part.ids.len());
+        let usual = lengths().map(|length| length * length).sum::<usize>() / lengths().sum::<usize>().max(1);
+        let mut count = Count {
+            tokens,
+            keys: tokens * usual / 2,
+            longest: lengths().max().unwrap_or(0),
+            ..Count::default()
+        };
+        for part in &parts {
+            let (Pool::Each(positions) | Pool::Mean(positions)) = &part.pool;
+            *if matches!(part.purpose, Purpose::Answer(..)) {
+                &mut count.scored
+            } else {
+                &mut count.positions
+            } += positions.len();
+        }
+        Ok(count)
     }
 
     /// Adds each part's rows to the readout of its input.

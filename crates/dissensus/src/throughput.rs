@@ -2,15 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use dissensus_dict::{Dictionary, Recipe, SparseCoder, Trainer};
+use dissensus_dict::{Dictionary, Parameters, Recipe, SparseCoder, Sparsity, Trainer};
 use dissensus_lens::{Fit, LogitLens, Reader, Transport};
-use dissensus_model::{Model, Point, Pool, Probe, Site};
-use dissensus_tensor::linear;
+use dissensus_model::{Model, Placement, Point, Pool, Probe, Site};
 use dissensus_tensor::tch::{Kind, Tensor};
+use dissensus_tensor::{available_memory, linear};
 use serde::Serialize;
 
 use crate::Error;
 
+const MOST_TRAINED: usize = 16_384;
 const REPEATS: usize = 3;
 /// Work that has been timed for this long is not repeated.
 const LONG_ENOUGH: Duration = Duration::from_secs(10);
@@ -46,16 +47,17 @@ pub struct Throughput {
 }
 
 impl Throughput {
-    /// Times about `tokens` tokens through the first `blocks` blocks, keeping each block's output.
-    pub fn measure(model: &Model, workload: Workload, tokens: usize, blocks: usize) -> Result<Self, Error> {
-        let prompts = workload.prompts(tokens, model.config().vocabulary());
+    /// Times about `tokens` tokens through every block, keeping each block's output.
+    pub fn measure(model: &Model, workload: Workload, tokens: usize) -> Result<Self, Error> {
+        let (prompts, blocks) =
+            (workload.prompts(tokens, model.config().vocabulary()), model.config().blocks());
         let sites: Vec<Site> = (0..blocks).map(|block| Site::Block(block, Point::ResidPost)).collect();
         let pool = |ids: &[u32]| {
             if workload == Workload::Text { Pool::Mean((1..ids.len()).collect()) } else { Pool::last(ids) }
         };
         let probes: Vec<Probe<'_>> =
             prompts.iter().map(|ids| Probe { ids, sites: &sites, pool: pool(ids) }).collect();
-        let seconds = best_time(|| model.capture(&probes, |_| Ok(())))?;
+        let seconds = best_time(model.placement(), || model.capture(&probes, |_| Ok(())))?;
 
         let (tokens, tokens_computed) = (prompts.iter().map(Vec::len).sum(), model.tokens_computed(&probes)?);
         let product_gflops = product_gflops(model)?;
@@ -81,26 +83,39 @@ pub struct DictionaryThroughput {
     pub features: usize,
     /// Seconds to encode and decode.
     pub apply_seconds: f64,
-    /// Seconds for one step of training.
+    /// The features of the one that is trained: as many, or as many as a study would train.
+    pub trained_features: usize,
+    /// Seconds for one step of its training.
     pub step_seconds: f64,
 }
 
 impl DictionaryThroughput {
-    /// At the width and on the device of `model`.
-    pub fn measure(model: &Model, features: usize) -> Result<Self, Error> {
-        let (placement, recipe) = (model.placement(), Recipe { features, ..Recipe::default() });
-        let [x, y] = [(); 2].map(|()| {
-            Tensor::f_randn(
-                [recipe.batch as i64, model.config().width() as i64],
-                (Kind::Float, placement.device),
-            )
-        });
-        let (x, y) = (x?, y?);
+    /// At a model's width.
+    pub fn measure(width: usize, features: usize, placement: Placement) -> Result<Self, Error> {
+        let recipe = Recipe { features: features.min(MOST_TRAINED), ..Recipe::default() };
+        recipe.validate()?;
+        let (needed, most) =
+            ((2 * width * size_of::<f32>()) as u64, available_memory(placement.device).unwrap_or(u64::MAX));
+        if features as u64 > most / needed {
+            let (work, needed) = ("the transcoder".into(), needed.saturating_mul(features as u64));
+            return Err(dissensus_model::Error::TooLarge { work, needed, budget: most }.into());
+        }
+        let options = (Kind::Float, placement.device);
+        let matrix = |rows: usize| Tensor::f_randn([rows as i64, width as i64], options);
+        let (x, y) = (matrix(recipe.batch)?, matrix(recipe.batch)?);
         let mut trainer = Trainer::new(&recipe, 0, REPEATS + 1, &x, &y)?;
-        let step_seconds = best_time(|| Ok(trainer.step(&x, &y).map(drop)?))?;
-        let dictionary = Dictionary::new(trainer.parameters()?)?;
-        let apply_seconds = best_time(|| Ok(dictionary.decode(&dictionary.encode(&x)?, &x).map(drop)?))?;
-        Ok(Self { features, apply_seconds, step_seconds })
+        let step_seconds = best_time(placement, || Ok(trainer.step(&x, &y).map(drop)?))?;
+        drop(trainer);
+        let dictionary = Dictionary::new(Parameters {
+            encoder: matrix(features)?,
+            encoder_bias: Tensor::f_zeros([features as i64], options)?,
+            decoder: matrix(features)?,
+            decoder_bias: Tensor::f_zeros([width as i64], options)?,
+            sparsity: Sparsity::TopK(recipe.k),
+        })?;
+        let apply_seconds =
+            best_time(placement, || Ok(dictionary.decode(&dictionary.encode(&x)?, &x).map(drop)?))?;
+        Ok(Self { features, apply_seconds, trained_features: recipe.features, step_seconds })
     }
 }
 
@@ -125,13 +140,14 @@ impl LensThroughput {
         let tokens = tokens.unwrap_or(usual.min(config.context()));
         let (fit, mut lens) = (Fit { target: Some(1), max_tokens: tokens, ..Fit::default() }, None);
         let ids: Vec<u32> = (0..tokens).map(|at| (7_919 * at % model.config().vocabulary()) as u32).collect();
-        let fit_seconds_per_block = best_time(|| {
+        let fit_seconds_per_block = best_time(model.placement(), || {
             lens = Some(fit.run(model, &[&ids], None, |_| {})?);
             Ok(())
         })?;
         let reader = Reader::new(model, lens.as_ref().map_or(&LogitLens as &dyn Transport, |lens| lens))?
             .at_layers(&[0])?;
-        let read_seconds_per_block = best_time(|| Ok(reader.read(&ids, 10, &[], None).map(drop)?))?;
+        let read_seconds_per_block =
+            best_time(model.placement(), || Ok(reader.read(&ids, 10, &[], None).map(drop)?))?;
         Ok(Self { tokens, fit_seconds_per_block, read_seconds_per_block })
     }
 }
@@ -151,22 +167,23 @@ impl Workload {
     }
 }
 
-fn product_gflops(model: &Model) -> Result<f64, Error> {
-    const PRODUCTS: usize = 10;
-    let (placement, rows, width) = (model.placement(), model.batch_tokens(), model.config().width());
+pub(crate) fn product_gflops(model: &Model) -> Result<f64, Error> {
+    let (placement, rows, width) =
+        (model.placement(), model.batch_tokens().min(16_384), model.config().width());
+    // About a tenth of a second's worth.
+    let enough = if placement.device.is_cuda() { 3e13 } else { 1e10 };
+    let products = ((enough / (rows * width * width) as f64) as usize).clamp(1, 100);
     // Not constants, on which a GPU draws less power and so clocks higher.
     let matrix =
         |rows: usize| Tensor::f_randn([rows as i64, width as i64], (placement.kind(), placement.device));
     let (x, weight) = (matrix(rows)?, matrix(width)?);
-    let seconds = best_time(|| {
-        (0..PRODUCTS).try_for_each(|_| linear(&x, &weight, None).map(drop))?;
-        placement.synchronize();
-        Ok(())
-    })?;
-    Ok(2e-9 * (PRODUCTS * rows * width * width) as f64 / seconds)
+    let seconds =
+        best_time(placement, || Ok((0..products).try_for_each(|_| linear(&x, &weight, None).map(drop))?))?;
+    Ok(2e-9 * (products * rows * width * width) as f64 / seconds)
 }
 
-fn best_time(mut work: impl FnMut() -> Result<(), Error>) -> Result<f64, Error> {
+fn best_time(placement: Placement, mut work: impl FnMut() -> Result<(), Error>) -> Result<f64, Error> {
+    let mut work = || work().map(|()| placement.synchronize());
     work()?;
     let (began, mut best) = (Instant::now(), f64::INFINITY);
     for _ in (0..REPEATS).take_while(|&done| done == 0 || began.elapsed() < LONG_ENOUGH) {

@@ -55,6 +55,10 @@ impl Card {
         fit.scatter.iter().zip(&fit.norms).map(of_layer).reduce(f64::max)
     }
 
+    pub(crate) fn bytes(&self) -> u64 {
+        (self.layers.len() * self.width * self.width * size_of::<f32>()) as u64
+    }
+
     pub(crate) fn check(&self, lens: &str, model: &Model) -> Result<(), Error> {
         let (config, fitted_on) = (model.config(), self.model.as_deref().unwrap_or_default());
         let deepest = self.layers.iter().copied().chain(self.target).max().unwrap_or(0);

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use dissensus_model::Model;
-use dissensus_store::{Cache, Key, SOFTWARE, sha256};
+use dissensus_store::{Cache, Key, SOFTWARE, check_space, sha256};
 use serde::{Deserialize, Serialize};
 
 use crate::lens::is_finite;
@@ -81,10 +81,19 @@ impl Fit {
         let (ends, device) = ([layers[0], target], model.placement().device);
         let mut mean = Mean::empty(self.card(model, layers, target)?);
 
-        let file = cache.map(|cache| self.cache_file(cache, model, &mean.card, &hashes)).transpose()?;
+        let key = self.key(model, &mean.card, &hashes)?;
+        let _alone = cache.map(|cache| cache.lock(&key));
+        let file = cache.map(|cache| cache.folder().join("lenses").join(format!("{key}.safetensors")));
         // A cached file that is damaged counts as absent.
-        let saved = file.as_ref().and_then(|file| Mean::starting_from(&Lens::read(file).ok()?, device).ok());
-        mean = saved.filter(Mean::is_intact).unwrap_or(mean);
+        match file
+            .as_ref()
+            .map(|file| (file, Lens::read(file).ok().filter(|saved| saved.is_intact() == Some(true))))
+        {
+            Some((_, Some(saved))) => mean = Mean::starting_from(&saved, device)?,
+            // The last save stays until the next is whole.
+            Some((file, None)) => check_space("the lens", &[(file, 2 * mean.card.bytes())])?,
+            None => {}
+        }
         let from_cache = mean.card.prompts.unwrap_or(0);
         let (mut next_save, mut unsaved) = (Instant::now(), false);
         loop {
@@ -141,7 +150,7 @@ impl Fit {
     }
 
     /// The prompts cut to length, and how many were too short. A bad one is refused before any work.
-    fn usable<'a>(
+    pub(crate) fn usable<'a>(
         &self,
         model: &Model,
         prompts: &'a [impl AsRef<[u32]>],
@@ -186,17 +195,10 @@ impl Fit {
         })
     }
 
-    fn cache_file(
-        &self,
-        cache: &Cache,
-        model: &Model,
-        card: &Card,
-        hashes: &[String],
-    ) -> Result<std::path::PathBuf, Error> {
+    fn key(&self, model: &Model, card: &Card, hashes: &[String]) -> Result<Key, Error> {
         // A rule that can never fire changes nothing.
         let rule = (self.tolerance > 0.0 && self.min_prompts < hashes.len())
             .then_some((self.tolerance, self.min_prompts));
-        let key = Key::new("lens", &(FIT_VERSION, card, model.placement().device_name(), rule, hashes))?;
-        Ok(cache.folder().join("lenses").join(format!("{key}.safetensors")))
+        Ok(Key::new("lens", &(FIT_VERSION, card, model.placement().device_name(), rule, hashes))?)
     }
 }

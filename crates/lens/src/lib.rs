@@ -25,6 +25,7 @@ mod lens;
 mod merge;
 mod pool;
 mod read;
+mod shards;
 
 pub use card::{Card, FitRecord};
 pub use error::Error;

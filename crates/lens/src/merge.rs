@@ -11,10 +11,15 @@ impl Lens {
     /// The lens that one fit on all the parts' prompts would give. The parts must be fits of ours, on
     /// one model with the same settings, and no prompt may be in two of them.
     pub fn merge(parts: &[&Lens]) -> Result<Self, Error> {
-        let (first, rest) = parts.split_first().ok_or(Error::NothingToMerge)?;
         for (index, part) in parts.iter().enumerate().skip(1) {
             parts[..index].iter().try_for_each(|earlier| check_pair(earlier, part))?;
         }
+        parts.iter().try_for_each(|part| part.verify())?;
+        Self::mean_of(parts)
+    }
+
+    pub(crate) fn mean_of(parts: &[&Lens]) -> Result<Self, Error> {
+        let (first, rest) = parts.split_first().ok_or(Error::NothingToMerge)?;
         let mut mean = Mean::starting_from(first, Device::Cpu)?;
         for part in rest {
             let Some(fit) = &part.card.fit else { continue };
@@ -70,15 +75,6 @@ impl Mean {
         let load = |&layer: &usize| Ok((layer, lens.matrix(layer, device)?));
         let matrices = lens.card.layers.iter().map(load).collect::<Result<_, Error>>()?;
         Ok(Self { card: lens.card.clone(), matrices })
-    }
-
-    /// Whether the matrices still have the norms that were recorded for them.
-    pub(crate) fn is_intact(&self) -> bool {
-        let recorded = self.card.fit.iter().flat_map(|fit| &fit.norms);
-        let is_near = |(matrix, recorded): (_, &f64)| {
-            norm(matrix).is_ok_and(|found| (found / recorded - 1.0).abs() < 1e-12)
-        };
-        self.matrices.values().zip(recorded).all(is_near)
     }
 
     /// Takes in the mean of `count` more prompts at one layer. [`count`](Self::count) follows the last layer.

@@ -1,6 +1,6 @@
 //! From states to words.
 
-use dissensus_model::{Edit, Model, Point, Site};
+use dissensus_model::{Model, Point, Site, Trace};
 use dissensus_tensor::linear;
 use ndarray::{Array3, ArrayViewMut2, Axis, s};
 use tch::{Device, Kind, Tensor};
@@ -10,6 +10,8 @@ use crate::{Error, Intervention, Transport};
 
 /// The most logits held at once, on a CPU and on a GPU.
 const LOGITS_AT_ONCE: [usize; 2] = [1 << 24, 1 << 28];
+/// The fewest rows that go through the head at once, when it is held and when it must be read again each time.
+const FEWEST_ROWS: [usize; 2] = [64, 192];
 
 /// A model read through a lens.
 pub struct Reader<'a> {
@@ -63,27 +65,26 @@ impl<'a> Reader<'a> {
         words: &[u32],
         intervention: Option<&Intervention>,
     ) -> Result<Readout, Error> {
-        let edits = intervention.map(|change| self.edits(ids, change)).transpose()?;
-        self.read_edited(ids, top, words, edits.unwrap_or_default())
+        self.read_states(&self.states(ids, intervention)?, top, words)
     }
 
-    /// Like [`read`](Self::read), under any edits of the model.
-    pub fn read_edited(
-        &self,
-        ids: &[u32],
-        top: usize,
-        words: &[u32],
-        edits: Vec<(Site, Edit<'_>)>,
-    ) -> Result<Readout, Error> {
+    /// One pass over a prompt, with the output of each block that is read. Any reader of those blocks can
+    /// [read](Self::read_states) it.
+    pub fn states(&self, ids: &[u32], intervention: Option<&Intervention>) -> Result<Trace, Error> {
+        let edits = intervention.map(|change| self.edits(ids, change)).transpose()?.unwrap_or_default();
+        let run = self.model.run(&[ids]).read(self.layers.iter().map(|&layer| output_of(layer)));
+        Ok(edits.into_iter().fold(run, |run, (site, edit)| run.edit(site, edit)).forward()?)
+    }
+
+    /// Like [`read`](Self::read), on the first prompt of a pass that has been made.
+    pub fn read_states(&self, trace: &Trace, top: usize, words: &[u32]) -> Result<Readout, Error> {
         let (config, device) = (self.model.config(), self.model.placement().device);
         words.chunks(1).try_for_each(|word| config.check_prompt(0, word))?;
-        let mut run = self.model.run(&[ids]).read(self.layers.iter().map(|&layer| output_of(layer)));
-        for (site, edit) in edits {
-            run = run.edit(site, edit);
-        }
-        let (trace, top) = (run.forward()?, top.min(config.vocabulary()));
+        let first = self.layers.first().ok_or(dissensus_model::Error::NothingToRun)?;
+        let (tokens, top) =
+            (trace.get(output_of(*first), 0)?.size2()?.0 as usize, top.min(config.vocabulary()));
 
-        let shape = |last| (ids.len(), self.layers.len(), last);
+        let shape = |last| (tokens, self.layers.len(), last);
         let mut readout = Readout {
             top: Array3::zeros(shape(top)),
             top_probabilities: Array3::zeros(shape(top)),
@@ -120,7 +121,8 @@ impl<'a> Reader<'a> {
         if let Some(matrix) = self.lens.transport(layer, device)? {
             states = linear(&states, &matrix, None)?;
         }
-        let most = (LOGITS_AT_ONCE[usize::from(device.is_cuda())] / self.model.config().vocabulary()).max(64);
+        let most = (LOGITS_AT_ONCE[usize::from(device.is_cuda())] / self.model.config().vocabulary())
+            .max(FEWEST_ROWS[usize::from(self.model.streams())]);
         let count = states.size2()?.0 as usize;
         // Even shares, since a few rows left over would cost a whole pass over the head.
         let rows = count.div_ceil(count.div_ceil(most).max(1)).max(1);

@@ -6,6 +6,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 /// false discovery rate, two-sided. Infinite if it accepts none.
 pub fn discovery_threshold(statistics: &[f32], rate: f64) -> f32 {
     let normal = Normal::standard();
+    let rate = if rate > 0.0 { rate.min(1.0) } else { 0.0 };
     let floor = normal.inverse_cdf(1.0 - rate / 2.0) as f32;
     let mut sizes: Vec<f32> = statistics.iter().map(|z| z.abs()).filter(|&size| size >= floor).collect();
     sizes.sort_unstable_by(|a, b| b.total_cmp(a));

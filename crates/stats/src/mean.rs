@@ -15,10 +15,10 @@ pub struct Mean {
 }
 
 impl Mean {
-    /// `None` for fewer than two values.
+    /// `None` for fewer than two values, or a confidence outside 0 to 1.
     pub fn of(values: &[f64], confidence: f64) -> Option<Self> {
         let count = values.len() as f64;
-        let t = StudentsT::new(0.0, 1.0, count - 1.0).ok()?;
+        let t = StudentsT::new(0.0, 1.0, count - 1.0).ok().filter(|_| (0.0..=1.0).contains(&confidence))?;
         let value = values.iter().sum::<f64>() / count;
         let error = (values.iter().map(|x| (x - value).powi(2)).sum::<f64>() / (count - 1.0) / count).sqrt();
         let half = error * t.inverse_cdf((1.0 + confidence) / 2.0);

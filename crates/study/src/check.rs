@@ -122,8 +122,9 @@ impl Study {
             passages.into_iter().map(|passage| numbers[passage]).collect()
         };
         let works: Vec<Vec<usize>> = self.corpus.questions().into_iter().map(works_of).collect();
+        let number_of = self.corpus.question_finder();
         let find = |question: &String| {
-            self.corpus.find_question(question).ok_or_else(|| Error::Setting {
+            number_of(question).ok_or_else(|| Error::Setting {
                 name: "split.choose",
                 problem: format!("names {question:?}, which no passage answers"),
             })

@@ -36,6 +36,7 @@ mod readings;
 mod replication;
 mod results;
 mod settings;
+mod shards;
 mod source;
 mod steps;
 mod study;

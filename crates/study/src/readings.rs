@@ -1,9 +1,9 @@
 //! The long stage: reading every passage, in cached steps that a killed run picks up again.
 
-use dissensus_store::Cache;
+use dissensus_store::{Cache, Key, check_space};
 use ndarray::{Array2, Array3, Axis};
 
-use crate::steps::{self, PASSAGES_PER_STEP, expect};
+use crate::steps::{self, expect};
 use crate::{Error, Input, ModelCard, Progress, Reading, Readout, SourceError, StateSource, Study};
 
 /// One kind of input, read for every passage.
@@ -17,62 +17,105 @@ pub(crate) struct States {
 pub(crate) struct Reader<'a> {
     pub study: &'a Study,
     pub source: &'a dyn StateSource,
-    pub card: &'a ModelCard,
-    pub layers: &'a [usize],
-    pub cache: &'a Cache,
+    pub card: ModelCard,
+    pub layers: Vec<usize>,
+    pub readings: Vec<Reading>,
+}
+
+/// Some passages that are read together.
+pub(crate) struct Step {
+    passages: Vec<usize>,
+    pub key: Key,
 }
 
 impl Reader<'_> {
     /// The mean embeddings, and then the states of each reading.
     pub(crate) fn read(
         &self,
-        readings: &[Reading],
+        cache: &Cache,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Vec<States>, Error> {
-        let passages = self.study.corpus.passages();
-        let order = self.study.reading_order();
-
-        let inputs_of = |passage: usize| {
-            let read =
-                readings.iter().map(move |&reading| self.study.prompts.input(reading, &passages[passage]));
-            [Input::Embedding { text: &passages[passage].text }].into_iter().chain(read)
-        };
+        let count = self.study.corpus.passages().len();
         let empty = |input: Input<'_>| {
             let (layers, answers) = input.readout_shape(self.layers.len());
-            let values = Array3::zeros((layers, passages.len(), self.card.width));
-            States { values, answers: Array2::zeros((passages.len(), answers)) }
-        };
-        let mut kinds: Vec<States> =
-            order.first().into_iter().flat_map(|&first| inputs_of(first)).map(empty).collect();
-
-        let mut done = Progress { passages: passages.len(), read: 0, from_cache: 0 };
-        progress(done);
-        for step in order.chunks(PASSAGES_PER_STEP) {
-            let inputs: Vec<Input<'_>> = step.iter().flat_map(|&passage| inputs_of(passage)).collect();
-            let (readouts, cached) = self.read_step(step, &inputs)?;
-            for (&passage, readouts) in step.iter().zip(readouts.chunks(kinds.len())) {
-                for (kind, readout) in kinds.iter_mut().zip(readouts) {
-                    kind.values.index_axis_mut(Axis(1), passage).assign(&readout.states);
-                    kind.answers.row_mut(passage).assign(&ndarray::aview1(&readout.answers));
-                }
+            States {
+                values: Array3::zeros((layers, count, self.card.width)),
+                answers: Array2::zeros((count, answers)),
             }
-            done.read += step.len();
-            done.from_cache += if cached { step.len() } else { 0 };
-            progress(done);
-        }
+        };
+        let mut kinds: Vec<States> = self.inputs(&[0]).into_iter().map(empty).collect();
+        self.visit(&self.steps()?, cache, progress, |passage, readouts| {
+            for (kind, readout) in kinds.iter_mut().zip(readouts) {
+                kind.values.index_axis_mut(Axis(1), passage).assign(&readout.states);
+                kind.answers.row_mut(passage).assign(&ndarray::aview1(&readout.answers));
+            }
+        })?;
         Ok(kinds)
     }
 
-    fn read_step(&self, step: &[usize], inputs: &[Input<'_>]) -> Result<(Vec<Readout>, bool), Error> {
-        let key = steps::key("readings", self.card, &(self.layers, inputs))?;
+    pub(crate) fn steps(&self) -> Result<Vec<Step>, Error> {
+        let step = |passages: Vec<usize>| {
+            Ok(Step {
+                key: steps::key("readings", &self.card, &(&self.layers, self.inputs(&passages)))?,
+                passages,
+            })
+        };
+        self.study.reading_steps().into_iter().map(step).collect()
+    }
+
+    /// Hands `keep` each passage of `steps` with its readouts, which are computed if `cache` lacks them.
+    pub(crate) fn visit(
+        &self,
+        steps: &[Step],
+        cache: &Cache,
+        progress: &mut dyn FnMut(Progress),
+        mut keep: impl FnMut(usize, &[Readout]),
+    ) -> Result<(), Error> {
+        let absent: usize =
+            steps.iter().filter(|step| !cache.path(&step.key).exists()).map(|step| step.passages.len()).sum();
+        let values = absent * (1 + self.readings.len() * self.layers.len()) * self.card.width;
+        check_space("reading the passages", &[(cache.folder(), (values * size_of::<f32>()) as u64)])?;
+
+        let mut done =
+            Progress { passages: steps.iter().map(|step| step.passages.len()).sum(), read: 0, from_cache: 0 };
+        progress(done);
+        for step in steps {
+            let (readouts, cached) = self.read_step(step, cache)?;
+            step.passages
+                .iter()
+                .zip(readouts.chunks(1 + self.readings.len()))
+                .for_each(|(&at, own)| keep(at, own));
+            done.read += step.passages.len();
+            done.from_cache += if cached { step.passages.len() } else { 0 };
+            progress(done);
+        }
+        Ok(())
+    }
+
+    /// For each passage, its embedding and then each reading.
+    pub(crate) fn inputs(&self, passages: &[usize]) -> Vec<Input<'_>> {
+        let of_passage = |&at: &usize| {
+            let passage = &self.study.corpus.passages()[at];
+            let read = self.readings.iter().map(|&reading| self.study.prompts.input(reading, passage));
+            [Input::Embedding { text: &passage.text }].into_iter().chain(read)
+        };
+        passages.iter().flat_map(of_passage).collect()
+    }
+
+    fn read_step(
+        &self,
+        Step { passages: step, key }: &Step,
+        cache: &Cache,
+    ) -> Result<(Vec<Readout>, bool), Error> {
         if let Some(readouts) =
-            steps::recall::<Vec<Stored>>(self.cache, &key).and_then(|stored| self.revive(stored))
+            steps::recall::<Vec<Stored>>(cache, key).and_then(|stored| self.revive(stored))
         {
             return Ok((readouts, true));
         }
+        let inputs = self.inputs(step);
         let failed =
             |error| self.study.blame(error, |input| step.get(input * step.len() / inputs.len()).copied());
-        let readouts = self.source.read(inputs, self.layers).map_err(failed)?;
+        let readouts = self.source.read(&inputs, &self.layers).map_err(failed)?;
         expect("readouts", readouts.len(), inputs.len())?;
         let mut stored: Vec<Stored> = Vec::new();
         for (index, (input, Readout { states, answers })) in inputs.iter().zip(&readouts).enumerate() {
@@ -88,7 +131,7 @@ impl Reader<'_> {
             }
             stored.push((states.iter().copied().collect(), answers.clone()));
         }
-        steps::keep(self.cache, &key, &stored)?;
+        steps::keep(cache, key, &stored)?;
         Ok((readouts, false))
     }
 

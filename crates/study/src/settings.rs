@@ -116,7 +116,7 @@ impl Settings {
     }
 
     /// The blocks to read, ascending from 0.
-    pub(crate) fn layers_of(&self, blocks: usize) -> Result<Vec<usize>, Error> {
+    pub fn layers_of(&self, blocks: usize) -> Result<Vec<usize>, Error> {
         let mut layers = self.layers.clone().unwrap_or_else(|| (0..blocks).collect());
         layers.push(0);
         layers.sort_unstable();

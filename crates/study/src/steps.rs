@@ -30,12 +30,13 @@ pub(crate) fn expect(what: &'static str, found: usize, expected: usize) -> Resul
 }
 
 impl Study {
-    /// Passages from one work go together, since each is read after the same beginning.
-    pub(crate) fn reading_order(&self) -> Vec<usize> {
+    /// The passages that are read together. Those from one work are neighbours, since each is read after
+    /// the same beginning.
+    pub fn reading_steps(&self) -> Vec<Vec<usize>> {
         let works = self.corpus.work_numbers();
         let mut order: Vec<usize> = (0..works.len()).collect();
         order.sort_by_key(|&passage| works[passage]);
-        order
+        order.chunks(PASSAGES_PER_STEP).map(<[_]>::to_vec).collect()
     }
 
     /// Names the passage behind the input that a source failed on.

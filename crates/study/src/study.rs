@@ -33,6 +33,8 @@ pub struct Study {
     pub(crate) uncited: Vec<String>,
 }
 
+type Objections = Vec<(Reading, Option<String>)>;
+
 /// How far the reading has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Progress {
@@ -97,6 +99,11 @@ impl Study {
         &self.corpus
     }
 
+    /// The number of pairs that they form.
+    pub fn pair_count(&self) -> usize {
+        self.pairs.pairs.len()
+    }
+
     /// The prompts in use.
     pub fn prompts(&self) -> &Prompts {
         &self.prompts
@@ -119,28 +126,9 @@ impl Study {
         cache: &Cache,
         mut progress: impl FnMut(Progress),
     ) -> Result<Findings, Error> {
-        // A design that cannot be tested is refused before the long stage, not after it.
-        self.summarize(&self.pairs, Some(&self.design(&self.pairs)?))?;
-        let card = source
-            .describe()
-            .map_err(|error| Error::Source { what: "the model".into(), source: error.cause })?;
-        let layers = self.settings.layers_of(card.blocks)?;
-        let objections: Vec<(Reading, Option<String>)> = self
-            .settings
-            .readings
-            .iter()
-            .map(|&reading| (reading, self.objection(source, reading)))
-            .collect();
-        let readings: Vec<Reading> =
-            objections.iter().filter(|(_, why)| why.is_none()).map(|(reading, _)| *reading).collect();
-        if readings.is_empty() {
-            let reasons =
-                objections.iter().filter_map(|(reading, why)| Some(format!("{reading}: {}", why.as_ref()?)));
-            return Err(Error::NothingRan { reasons: reasons.collect::<Vec<_>>().join("; ") });
-        }
-
-        let mut states = Reader { study: self, source, card: &card, layers: &layers, cache }
-            .read(&readings, &mut progress)?;
+        let (reader, objections) = self.reader(source)?;
+        let Reader { card, layers, readings, .. } = &reader;
+        let mut states = reader.read(cache, &mut progress)?;
         let mut pairs = self.pairs.clone();
         let embeddings = self.layer_gaps("the input embeddings", &states.remove(0), &[0])?;
         pairs.covariates.push(Covariate {
@@ -152,13 +140,13 @@ impl Study {
 
         let (mut gaps, mut answers) = (Vec::new(), None);
         for (&reading, states) in readings.iter().zip(states) {
-            let values = self.layer_gaps(&format!("the {reading} reading"), &states, &layers)?;
+            let values = self.layer_gaps(&format!("the {reading} reading"), &states, layers)?;
             gaps.push(ReadingGaps { reading, gaps: values, adjusted: Vec::new() });
             if reading == Reading::Forced {
                 answers = Some(dense::answer_probabilities(&states.answers, self.prompts.yes.len()));
             }
         }
-        let stage = dense::Stage { objections: &objections, layers: &layers };
+        let stage = dense::Stage { objections: &objections, layers };
         let views: Vec<_> = gaps.iter().map(|gaps| gaps.gaps.view()).collect();
         let gate = stage.gate(&design, &views, &views)?;
         for (gaps, peak) in gaps.iter_mut().zip(gate.readings.iter().filter_map(|result| result.peak)) {
@@ -182,11 +170,38 @@ impl Study {
             history: None,
             replications: Vec::new(),
             pairings: self.gate_by_pairing(&stage, &design, &gaps)?,
-            provenance: self.provenance(card),
+            provenance: self.provenance(card.clone()),
         };
         let mut findings = Findings::new(results, &self.corpus, pairs, &design, gaps, answers);
         findings.results.history = self.history(&findings);
         Ok(findings)
+    }
+
+    /// The reader of all that can be read, and each reading asked for with the reason if it cannot.
+    pub(crate) fn reader<'a>(
+        &'a self,
+        source: &'a dyn StateSource,
+    ) -> Result<(Reader<'a>, Objections), Error> {
+        // A design that cannot be tested is refused before the long stage, not after it.
+        self.summarize(&self.pairs, Some(&self.design(&self.pairs)?))?;
+        let card = source
+            .describe()
+            .map_err(|error| Error::Source { what: "the model".into(), source: error.cause })?;
+        let layers = self.settings.layers_of(card.blocks)?;
+        let objections: Objections = self
+            .settings
+            .readings
+            .iter()
+            .map(|&reading| (reading, self.objection(source, reading)))
+            .collect();
+        let readings: Vec<Reading> =
+            objections.iter().filter(|(_, why)| why.is_none()).map(|(reading, _)| *reading).collect();
+        if readings.is_empty() {
+            let reasons =
+                objections.iter().filter_map(|(reading, why)| Some(format!("{reading}: {}", why.as_ref()?)));
+            return Err(Error::NothingRan { reasons: reasons.collect::<Vec<_>>().join("; ") });
+        }
+        Ok((Reader { study: self, source, card, layers, readings }, objections))
     }
 
     /// Runs the comparison on named states from anywhere, each `[passages, width]` in the corpus's

@@ -1,7 +1,8 @@
 use anyhow::{Result, anyhow};
 use dissensus::model::{DeviceChoice, Dtype, Placement};
-use dissensus::store::Cache;
-use dissensus::tensor::{Libtorch, physical_memory};
+use dissensus::store::{Cache, readable};
+use dissensus::tch::Device;
+use dissensus::tensor::{Libtorch, available_memory};
 use dissensus::{Check, self_check};
 use serde_json::json;
 
@@ -22,18 +23,18 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let folder = option_env!("DISSENSUS_LIBTORCH_LIB").unwrap_or("an unknown folder");
     let cache = Cache::standard()
         .map_or_else(|error| error.to_string(), |cache| cache.folder().display().to_string());
+    let memory = |device| {
+        available_memory(device).map_or("an unknown size".into(), |bytes| readable(bytes).to_string())
+    };
     let lines = vec![
         format!("dissensus  {}", env!("CARGO_PKG_VERSION")),
         format!("libtorch   {version}, built against {folder}"),
+        format!("CPU        {} threads, {} available", libtorch.threads, memory(Device::Cpu)),
         format!(
-            "CPU        {} threads, {:.0} GB",
-            libtorch.threads,
-            physical_memory().unwrap_or(0) as f64 / 1e9
-        ),
-        format!(
-            "CUDA       {}, {} GPUs",
+            "CUDA       {}, {} GPUs{}",
             if libtorch.cuda_linked { "linked" } else { "not linked" },
-            libtorch.gpus
+            libtorch.gpus,
+            (0..libtorch.gpus).map(|gpu| format!(", {}", memory(Device::Cuda(gpu)))).collect::<String>()
         ),
         format!("cache      {cache}"),
     ];

@@ -19,6 +19,7 @@ fn bench_needs_no_download_and_counts_shared_prefixes_once() {
     let scratch = Scratch::new();
     let report = scratch
         .json("bench --model HuggingFaceTB/SmolLM2-135M-Instruct --blocks 1 --tokens 288 --features 64 --lens-tokens 20 --device cpu");
+    let report = &report["runs"][0];
     let readings = &report["timings"][1];
     assert_eq!(
         (readings["tokens"].as_u64(), readings["tokens_computed"].as_u64()),
@@ -28,7 +29,7 @@ fn bench_needs_no_download_and_counts_shared_prefixes_once() {
     assert!(scratch.refusal("bench --model mystery").contains("gemma-3-27b"));
 
     scratch.write("huge/config.json", r#"{"model_type": "llama", "hidden_size": 1048576, "intermediate_size": 64, "num_hidden_layers": 99}"#);
-    assert!(scratch.refusal("bench --model huge --device cpu").contains("this machine has"));
+    assert!(scratch.refusal("bench --model huge --device cpu").contains("of memory, and may take"));
 }
 
 #[test]

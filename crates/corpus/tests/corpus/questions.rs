@@ -24,7 +24,7 @@ fn questions_are_named_by_id_or_wording() {
         [corpus.gloss("茶可加乳否？"), corpus.gloss("jam"), corpus.theme("jam")],
         [Some("Milk in tea?"), None, Some("food")]
     );
-    assert_eq!((corpus.fixed_split(), corpus.find_question("jam")), (Some(vec![1]), Some(1)));
+    assert_eq!((corpus.fixed_split(), corpus.question_finder()("jam")), (Some(vec![1]), Some(1)));
     let reversals: Vec<_> = corpus.passages().iter().map(|p| p.reversed_question.as_deref()).collect();
     assert_eq!(reversals, [Some("茶须免乳否？"), None, Some("茶须免乳否？")]);
 

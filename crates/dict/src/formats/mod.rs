@@ -8,7 +8,9 @@ mod place;
 pub(crate) mod saelens;
 mod sparsify;
 
-use dissensus_model::HubOptions;
+use dissensus_model::{HubOptions, Model};
+use dissensus_store::Size;
+use dissensus_tensor::available_memory;
 use tch::Device;
 
 use self::place::Place;
@@ -43,8 +45,27 @@ pub struct OpenOptions {
 
 impl Dictionary {
     /// Opens a folder, a file, or `hf://owner/repo/path` with an optional `?revision=…`, fetching
-    /// only the layer wanted. On the CPU the two large matrices stay in their mapped file.
+    /// only the layer wanted. The two large matrices stay in their mapped file, unless they take no more
+    /// than a quarter of a GPU.
     pub fn open(path: &str, options: &OpenOptions, device: Device) -> Result<Self, Error> {
+        Self::open_mapped(path, options, device)?
+            .held_if(|bytes| available_memory(device).is_none_or(|all| bytes <= all / 4))
+    }
+
+    /// The same on a model's device, where a GPU holds the matrices if the model's memory has room to spare.
+    pub fn open_beside(path: &str, options: &OpenOptions, model: &Model) -> Result<Self, Error> {
+        Self::open_mapped(path, options, model.placement().device)?.held_if(|bytes| model.reserve(bytes))
+    }
+
+    fn held_if(mut self, has_room: impl FnOnce(u64) -> bool) -> Result<Self, Error> {
+        if has_room(self.encoder.weights.bytes_to_hold() + self.decoder.bytes_to_hold()) {
+            self.encoder.weights.hold()?;
+            self.decoder.hold()?;
+        }
+        Ok(self)
+    }
+
+    fn open_mapped(path: &str, options: &OpenOptions, device: Device) -> Result<Self, Error> {
         let (place, file) = locate(path, options)?;
         let mut dictionary = match file.as_deref() {
             None
@@ -69,7 +90,7 @@ impl Dictionary {
     }
 
     /// The file of weights that [`open`](Self::open) would fetch, and its size, if it has a usual name. Only a set's config is fetched.
-    pub fn survey(path: &str, options: &OpenOptions) -> Result<Option<(String, u64)>, Error> {
+    pub fn survey(path: &str, options: &OpenOptions) -> Result<Option<(String, Size)>, Error> {
         let (place, file) = locate(path, options)?;
         let layer = options.layer.unwrap_or(0).to_string();
         let nested = LAYER_FOLDERS
@@ -84,8 +105,8 @@ impl Dictionary {
             return Self::survey(&path, &OpenOptions { layer: None, ..options.clone() });
         }
         for name in named.map_or_else(|| usual.collect(), |file| vec![file]) {
-            if let Some(bytes) = place.size(&name)? {
-                return Ok(Some((format!("{}/{name}", place.name()), bytes)));
+            if let Some(size) = place.size(&name)? {
+                return Ok(Some((format!("{}/{name}", place.name()), size)));
             }
         }
         Ok(None)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use dissensus_store::{HubOptions, HubPath, Repository};
+use dissensus_store::{HubOptions, HubPath, Repository, Size};
 use serde::de::DeserializeOwned;
 
 use crate::Error;
@@ -70,7 +70,7 @@ impl Place {
         Ok(self.repository.optional_file(&format!("{}{file}", self.prefix))?)
     }
 
-    pub(super) fn size(&self, file: &str) -> Result<Option<u64>, Error> {
+    pub(super) fn size(&self, file: &str) -> Result<Option<Size>, Error> {
         Ok(self.repository.size(&format!("{}{file}", self.prefix))?)
     }
 

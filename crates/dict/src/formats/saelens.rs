@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use dissensus_model::Site;
+use dissensus_store::{sha256, sha256_of_file};
 use dissensus_tensor::{Layout, TensorWriter, to_vec};
 use serde_json::{Value, json};
 use tch::{Device, Tensor};
@@ -231,14 +232,25 @@ impl Parameters {
             }
         }
         writer.finish()?;
+        config["metadata"]["dissensus"]["checksum"] = checksum(&config, folder)?.into();
         // Last, so that a folder with a config is complete.
         Ok(dissensus_store::write_atomically(&folder.join("cfg.json"), format!("{config:#}\n").as_bytes())?)
     }
 }
 
-/// The notes of a dictionary that was saved here; null for any other. `None` if the folder holds none.
+/// Of a config that does not hold it yet, and of the weights.
+fn checksum(config: &Value, folder: &Path) -> Result<String, Error> {
+    Ok(sha256(format!("{config} {}", sha256_of_file(&folder.join(WEIGHTS))?).as_bytes()))
+}
+
+/// The notes of a dictionary that was saved here and is unchanged; null for any other. `None` if the folder holds none.
 pub(crate) fn notes_in(folder: &Path) -> Option<Value> {
     let file = folder.join("cfg.json");
-    file.exists()
-        .then(|| read_config::<Value>(&file, false).unwrap_or_default()["metadata"]["dissensus"].clone())
+    let notes = || {
+        let mut config = read_config::<Value>(&file, false).ok()?;
+        let recorded =
+            config.pointer_mut("/metadata/dissensus")?.as_object_mut()?.shift_remove("checksum")?;
+        (recorded == checksum(&config, folder).ok()?).then(|| config["metadata"]["dissensus"].take())
+    };
+    file.exists().then(|| notes().unwrap_or_default())
 }

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use dissensus_model::Model;
-use dissensus_store::{Cache, Key};
+use dissensus_store::{Cache, Key, public_name};
 use dissensus_tensor::to_vec;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -56,11 +56,14 @@ pub struct Training<'a> {
 
 /// How far the training of one dictionary has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct TrainingProgress {
+    /// Its block.
     pub layer: usize,
+    /// Its seed.
     pub seed: u64,
+    /// The steps taken.
     pub step: usize,
+    /// The steps in all.
     pub steps: usize,
 }
 
@@ -115,14 +118,15 @@ impl Training<'_> {
             Shards { model: self.model, cache: self.cache, sites: sites.into_iter().collect() },
         );
         let model = (self.model.identity()?.fingerprint, self.model.placement().to_string());
-        let run = Key::new("training", &(METHOD_VERSION, model, self.documents, self.recipe))?.to_string();
+        let run = Key::new("training", &(METHOD_VERSION, model, self.documents, self.recipe))?;
+        let _alone = self.cache.lock(&run);
 
         let mut jobs = Vec::new();
         for (layer, seed) in layers.iter().flat_map(|&layer| seeds.iter().map(move |&seed| (layer, seed))) {
             let folder =
                 if seeds.len() > 1 { folder.join(format!("seed-{seed}")) } else { folder.to_owned() }
                     .join(format!("blocks.{layer}"));
-            let key = Key::new("training", &(&run, layer, seed))?;
+            let key = Key::new("training", &(run.to_string(), layer, seed))?;
             let finished = match notes_in(&folder) {
                 Some(notes) if notes["run"] != key.to_string() => return Err(Error::Occupied { folder }),
                 notes => notes
@@ -133,6 +137,9 @@ impl Training<'_> {
                 folder,
                 finished,
             ));
+        }
+        if jobs.iter().any(|(.., finished)| finished.is_none()) {
+            shards.check_space(text.train.iter().chain(&text.held_out))?;
         }
         let finish = |(job, folder, finished): (Job<'_>, PathBuf, Option<Trained>)| {
             let trained = finished.map_or_else(|| job.run(&folder, &mut progress), Ok)?;
@@ -221,13 +228,7 @@ impl Job<'_> {
             "recipe": recipe,
             "trained": trained,
         });
-        // A folder's path says nothing to others, and may say too much.
-        let name = if model.commit().is_some() {
-            model.name()
-        } else {
-            model.name().trim_end_matches('/').rsplit('/').next().unwrap_or_default()
-        };
-        trainer.parameters()?.save(folder, sites, name, notes)?;
+        trainer.parameters()?.save(folder, sites, &public_name(model.name()), notes)?;
         fit.forget()?;
         Ok(trained)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dissensus_model::{Captured, Model, Probe, Site};
-use dissensus_store::{Cache, Key};
+use dissensus_store::{Cache, Key, check_space};
 use tch::{Kind, Tensor};
 
 use crate::{Error, Example, Sites};
@@ -54,6 +54,17 @@ impl Shards<'_> {
             self.load_site(shard, sites.output)?
         };
         Ok([x, y])
+    }
+
+    /// Refuses to begin if the disk cannot take the activations that the cache lacks.
+    pub(super) fn check_space<'s>(&self, shards: impl Iterator<Item = &'s Shard>) -> Result<(), Error> {
+        let mut values = 0;
+        for (shard, &site) in shards.flat_map(|shard| self.sites.iter().map(move |site| (shard, site))) {
+            if !self.cache.path(&self.key(shard, site)?).exists() {
+                values += shard.rows * self.model.config().width_at(site)?;
+            }
+        }
+        Ok(check_space("the training text", &[(self.cache.folder(), (values * size_of::<f32>()) as u64)])?)
     }
 
     fn load_site(&self, shard: &Shard, site: Site) -> Result<Tensor, Error> {

@@ -3,7 +3,7 @@
 //! Only the encoder's product is dense. The gradients are sparse sums, and each block of features
 //! has its gradient made and used while it is in the caches.
 
-use dissensus_tensor::{physical_memory, to_vec, weighted_sums};
+use dissensus_tensor::{available_memory, to_vec, weighted_sums};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tch::{Kind, Tensor};
@@ -48,7 +48,7 @@ impl Trainer {
         // The weights, Adam's two sums, the copies made at the start and on saving, and a consensus's runs.
         let copies = 6 + 2 * recipe.consensus.unwrap_or(0) as u64;
         let needed = 4 * copies * recipe.features as u64 * (x.size2()?.1 + y.size2()?.1) as u64;
-        if !x.device().is_cuda() && physical_memory().is_some_and(|memory| needed > memory) {
+        if available_memory(x.device()).is_some_and(|memory| needed > memory) {
             return Err(Error::Setting {
                 name: "features",
                 problem: "is too large for this machine's memory",

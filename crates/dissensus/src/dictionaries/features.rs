@@ -72,14 +72,13 @@ impl<'a> ModelFeatures<'a> {
         cache: &'a Cache,
         mut progress: impl FnMut(&str, usize, usize),
     ) -> Result<Self, Error> {
-        let (settings, device) =
-            (study.settings().dictionary.clone().unwrap_or_default(), model.placement().device);
+        let settings = study.settings().dictionary.clone().unwrap_or_default();
         Self::check_settings(model, &settings)?;
         let layers = layers_to_check(model.config(), &settings);
         let open = |path: &str, layer| -> Result<Box<dyn SparseCoder>, dissensus_dict::Error> {
             let options =
                 OpenOptions { layer, scale: settings.scale, any_model: settings.any_model, hub: hub.clone() };
-            let dictionary = Dictionary::open(path, &options, device)?;
+            let dictionary = Dictionary::open_beside(path, &options, model)?;
             // Now, so that a wrong model costs one download and not all.
             dictionary.card.sites_in(model)?;
             Ok(Box::new(dictionary))

@@ -14,3 +14,4 @@ pub use features::ModelFeatures;
 pub(crate) use features::layers_to_check;
 pub use show::{DictionaryReport, check_dictionary, top_lines};
 pub use text::{Text, sample_text};
+pub(crate) use training::recipe;

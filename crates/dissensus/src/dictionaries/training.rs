@@ -18,7 +18,7 @@ use crate::windows::chat_tokens;
 /// A text is cut to this many characters before it goes into a chat prompt.
 const CHAT_CHARACTERS: usize = 600;
 
-pub(super) fn recipe(settings: &TrainSettings) -> Result<Recipe, Error> {
+pub(crate) fn recipe(settings: &TrainSettings) -> Result<Recipe, Error> {
     let recipe: Recipe = serde_json::from_value(settings.recipe.clone().into()).map_err(Error::Recipe)?;
     recipe.validate()?;
     Ok(recipe)
@@ -98,9 +98,17 @@ impl Plan {
             0 => (self.folder.clone(), String::new()),
             _ => (self.folder.join(format!("seed-{seed}")), format!(" again, from seed {seed}")),
         };
-        Ok(training.run(&folder, |at| {
-            progress(&format!("Training the dictionary of block {}{again}", at.layer), at.step, at.steps)
-        })?)
+        loop {
+            match training.run(&folder, |at| {
+                progress(&format!("Training the dictionary of block {}{again}", at.layer), at.step, at.steps)
+            }) {
+                // The folder is the cache's, and named for this very dictionary, so what is there is damaged.
+                Err(dissensus_dict::Error::Occupied { folder }) => {
+                    std::fs::remove_dir_all(&folder).map_err(dissensus_store::Error::io("delete", &folder))?
+                }
+                trained => return Ok(trained?),
+            }
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The lens joined to words, to a page and to the study.
 
+pub(crate) mod fitting;
 mod page;
 mod source;
 mod words;

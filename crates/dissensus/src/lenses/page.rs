@@ -35,10 +35,8 @@ pub fn lens_page(
     for ids in prompts {
         let pieces = labels.pieces(ids)?;
         // Both views must see the same edits, which are along the lens's directions.
-        let edits = || {
-            intervention.map(|change| reader.edits(ids, change)).transpose().map(Option::unwrap_or_default)
-        };
-        let first = reader.read_edited(ids, top, &[], edits()?)?;
+        let states = reader.states(ids, intervention)?;
+        let first = reader.read_states(&states, top, &[])?;
         let mut scores = BTreeMap::new();
         first.top.indexed_iter().for_each(|((.., rank), &word)| {
             *scores.entry(word).or_insert(0.0) += 1.0 / (1 + rank * rank) as f64
@@ -53,7 +51,7 @@ pub fn lens_page(
             .scan(0, |end, piece| Some(vec![std::mem::replace(end, *end + piece.tokens); piece.tokens]));
         let starts: Vec<usize> = starts.flatten().collect();
         let mut view = |reader: &Reader<'_>| -> Result<GridView, Error> {
-            let readout = reader.read_edited(ids, top, &ranked, edits()?)?;
+            let readout = reader.read_states(&states, top, &ranked)?;
             // A word may finish the character that the prompt is in the middle of.
             let unfinished = |at: usize| {
                 if starts.get(at + 1) == Some(&starts[at]) { &ids[starts[at]..=at] } else { &[][..] }
@@ -99,12 +97,8 @@ impl<'a> Labels<'a> {
         if let Some(&index) = self.known.get(&(unfinished, word)) {
             return Ok(index);
         }
-        let label = self
-            .model
-            .tokenizer()
-            .map_or(Ok(word.to_string()), |tokenizer| tokenizer.label(unfinished, word))?;
         self.known.insert((unfinished, word), self.words.len() as u32);
-        self.words.push((word, label));
+        self.words.push((word, self.model.label(unfinished, word)?));
         Ok(self.words.len() as u32 - 1)
     }
 }

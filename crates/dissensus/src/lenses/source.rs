@@ -1,7 +1,7 @@
 //! A model and its lens as a study's source of words.
 
 use dissensus_dict::Example;
-use dissensus_lens::{Fit, FitProgress, Lens, Reader, Selection, Transport};
+use dissensus_lens::{FitProgress, Lens, Reader, Selection, Transport};
 use dissensus_model::{HubOptions, Model, common_prefix};
 use dissensus_store::{Cache, sha256_of_file};
 use dissensus_study::{Input, LeanColumn, Leanings, LensCard, LensSettings, LensSource, SourceError, Study};
@@ -9,12 +9,11 @@ use dissensus_tensor::tch::Tensor;
 use dissensus_tensor::to_vec;
 use ndarray::{Array2, Array3, ArrayView2, s};
 
+use super::fitting::{fit_for, pieces};
 use super::words::spellings;
 use crate::Error;
 use crate::windows::{chat_tokens, passage_windows};
 
-/// A study's own lens covers this many of the last blocks, unless it says otherwise.
-const BLOCKS_FITTED: usize = 6;
 const WORDS_SHOWN: usize = 5;
 
 /// Reads a study's passages through a lens.
@@ -62,7 +61,10 @@ impl<'a> ModelLens<'a> {
         layers.retain(|&layer| layer >= settings.from_layer.unwrap_or(0).min(model.config().blocks() - 1));
         let card = LensCard {
             name: name.to_owned(),
-            fingerprint: lens.file().map(sha256_of_file).transpose()?.unwrap_or_default(),
+            fingerprint: match lens.file().filter(|_| settings.source.is_some()) {
+                Some(published) => sha256_of_file(published)?,
+                None => lens.fingerprint()?,
+            },
             layers,
             vocabulary: model.config().vocabulary(),
             prompts: lens.card().prompts,
@@ -88,33 +90,6 @@ impl<'a> ModelLens<'a> {
         };
         Ok(passage_windows(self.model, context, text, false)?.2)
     }
-}
-
-fn fit_for(model: &Model, settings: &LensSettings) -> Result<Fit, Error> {
-    let mut fit: Fit = serde_json::from_value(settings.fit.clone().into()).map_err(Error::LensFit)?;
-    let blocks = model.config().blocks();
-    let shallowest = settings.from_layer.unwrap_or(blocks.saturating_sub(BLOCKS_FITTED));
-    fit.layers.get_or_insert_with(|| (shallowest..fit.target.unwrap_or(blocks - 1).min(blocks)).collect());
-    fit.max_tokens = fit.max_tokens.min(model.config().context());
-    Ok(fit)
-}
-
-/// Prompts of full length. A long text gives a piece in each round, so that the first prompts come from
-/// many texts, and what is left of the texts is joined.
-fn pieces(model: &Model, texts: &[&str], fit: &Fit) -> Result<Vec<Vec<u32>>, Error> {
-    let tokenizer = model.tokenizer()?;
-    let (lead, separator) = (tokenizer.encode_literal("")?.ids, tokenizer.encode_continuation("\n\n")?);
-    let length = fit.max_tokens.saturating_sub(lead.len()).max(1);
-    let (mut pieces, mut rest) = (Vec::new(), Vec::new());
-    for text in texts.iter().take(fit.max_prompts.saturating_mul(length)) {
-        let ids = tokenizer.encode_literal(text)?.ids;
-        let whole = ids[common_prefix(&lead, &ids)..].chunks_exact(length);
-        rest.extend([whole.remainder(), &separator].concat());
-        pieces.extend(whole.map(<[u32]>::to_vec).enumerate());
-    }
-    pieces.extend(rest.chunks(length).map(|piece| (usize::MAX, piece.to_vec())));
-    pieces.sort_by_key(|(round, _)| *round);
-    Ok(pieces.into_iter().map(|(_, piece)| [&lead[..], &piece].concat()).collect())
 }
 
 impl LensSource for ModelLens<'_> {
@@ -177,20 +152,23 @@ impl LensSource for ModelLens<'_> {
 
     fn last_words(&self, inputs: &[Input<'_>], layer: usize) -> Result<Vec<Vec<String>>, SourceError> {
         let (tokenizer, reader) = (self.model.tokenizer()?, self.reader()?.at_layers(&[layer])?);
-        let of_input = |input| {
-            let Some(Example { ids, .. }) = self.windows(input)?.pop() else { return Ok(Vec::new()) };
-            let last = reader.mean_distributions(&[Selection {
-                ids: &ids,
-                positions: &[ids.len() - 1],
-                group: 0,
-            }])?;
-            let mut words: Vec<(u32, f32)> = (0..).zip(last).collect();
-            words.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let last_window = |input| Ok(self.windows(input)?.pop().map(|last| last.ids).unwrap_or_default());
+        let prompts: Vec<Vec<u32>> = inputs.iter().map(last_window).collect::<Result<_, Error>>()?;
+        let ends: Vec<[usize; 1]> = prompts.iter().map(|ids| [ids.len().saturating_sub(1)]).collect();
+        let selections = prompts.iter().zip(&ends).enumerate().filter(|(_, (ids, _))| !ids.is_empty());
+        let selections = selections.map(|(group, (ids, positions))| Selection { ids, positions, group });
+        let distributions = reader.mean_distributions(&selections.collect::<Vec<_>>())?;
+        let of_input = |(group, ids): (usize, &Vec<u32>)| {
+            if ids.is_empty() {
+                return Vec::new();
+            }
+            let mut words: Vec<(u32, &f32)> = (0..).zip(distributions.slice(s![group, 0, ..])).collect();
+            words.sort_by(|a, b| b.1.total_cmp(a.1));
             // Part of a character tells a reader nothing.
             let texts = words.iter().filter_map(|&(id, _)| tokenizer.decode(&[id]).ok());
             let whole = texts.filter(|text| !text.is_empty() && !text.contains(char::REPLACEMENT_CHARACTER));
-            Ok(whole.take(WORDS_SHOWN).collect())
+            whole.take(WORDS_SHOWN).collect()
         };
-        inputs.iter().map(of_input).collect()
+        Ok(prompts.iter().enumerate().map(of_input).collect())
     }
 }

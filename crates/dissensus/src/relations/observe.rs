@@ -7,8 +7,8 @@ use dissensus_dict::SparseCoder;
 use dissensus_model::{Captured, Model, Probe, Site};
 use dissensus_stats::SparseRows;
 use dissensus_store::{Cache, Key, public_name};
-use dissensus_tensor::tch::{Kind, Tensor, kind};
-use dissensus_tensor::{TensorFile, physical_memory};
+use dissensus_tensor::tch::{Device, Kind, Tensor, kind};
+use dissensus_tensor::{TensorFile, available_memory};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Text};
@@ -186,7 +186,7 @@ fn activations(
 ) -> Result<Tensor, Error> {
     let (width, sites) = (model.config().width_at(site)?, [site]);
     let needed = 4 * (text.len() * width) as u64;
-    if let Some(memory) = physical_memory().filter(|&memory| needed > memory / 3) {
+    if let Some(memory) = available_memory(Device::Cpu).filter(|&memory| needed > memory / 3) {
         return Err(Error::SeriesTooLarge { tokens: text.len(), most: (memory / 12) as usize / width });
     }
     let (x, mut filled) = (Tensor::f_empty([text.len() as i64, width as i64], kind::FLOAT_CPU)?, 0);

@@ -22,10 +22,12 @@ pub const FORMAT_VERSION: u32 = 1;
 
 /// The type of number in a `.pt` file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Precision {
+    /// As it was fitted.
     F32,
+    /// Half the size, with the same range.
     Bf16,
+    /// Half the size, with more digits and no value above 65,504.
     F16,
 }
 
@@ -58,6 +60,18 @@ impl Lens {
     pub fn read(file: &Path) -> Result<Self, Error> {
         let (card, stored) = if is_torch(file)? { pt_read::open(file)? } else { safetensors::open(file)? };
         Ok(Self { card, file: Some(file.to_owned()), matrices: Matrices::Stored(stored) })
+    }
+
+    /// A hash of its card and its matrices, which is the same in memory and in a safetensors file.
+    pub fn fingerprint(&self) -> Result<String, Error> {
+        safetensors::checksum(self, &serde_json::json!(self.card).to_string())
+    }
+
+    /// Whether it still has the checksum in its file. `None` if it has no such file, or the file has none.
+    pub(crate) fn is_intact(&self) -> Option<bool> {
+        let Matrices::Stored(Stored::Safetensors(file)) = &self.matrices else { return None };
+        let (recorded, card) = (file.metadata("checksum")?, file.metadata("lens").unwrap_or_default());
+        Some(safetensors::checksum(self, card).is_ok_and(|found| found == recorded))
     }
 
     /// Writes the lens atomically, in the format that the name's ending says.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use dissensus_store::sha256;
 use dissensus_tensor::{Layout, TensorFile, TensorWriter, to_vec};
 use tch::Device;
 
@@ -33,12 +34,19 @@ pub(super) fn open(path: &Path) -> Result<(Card, Stored), Error> {
     Ok((claims.card(&shapes, |card| card)?, Stored::Safetensors(file)))
 }
 
+pub(super) fn checksum(lens: &Lens, card: &str) -> Result<String, Error> {
+    let of_layer = |&layer| Ok(sha256(bytemuck::cast_slice(&to_vec(&lens.matrix(layer, Device::Cpu)?)?)));
+    let matrices: String = lens.card.layers.iter().map(of_layer).collect::<Result<_, Error>>()?;
+    Ok(sha256(format!("{card} {matrices}").as_bytes()))
+}
+
 pub(super) fn write(lens: &Lens, path: &Path) -> Result<(), Error> {
     let Card { width, layers, .. } = &lens.card;
     let layouts = layers.iter().map(|&layer| Layout::of::<f32>(tensor_name(layer), &[*width; 2]));
     let metadata = BTreeMap::from([
         ("format_version", FORMAT_VERSION.to_string()),
         ("lens", serde_json::json!(lens.card).to_string()),
+        ("checksum", lens.fingerprint()?),
     ]);
     let mut writer = TensorWriter::create(path, layouts.collect(), &metadata)?;
     for &layer in layers {

@@ -99,7 +99,7 @@ impl Reader<'_> {
         let mut unread: BTreeMap<&String, usize> =
             works.iter().enumerate().filter(|_| self.whole_works).map(|(at, work)| (&work.id, at)).collect();
         let mut steps: Vec<Vec<(Reading, Document)>> = Vec::new();
-        for step in self.study.reading_order().chunks(PASSAGES_PER_STEP) {
+        for step in self.study.reading_steps() {
             let own = step
                 .iter()
                 .flat_map(|&at| self.readings.iter().map(move |&reading| (reading, Document::Passage(at))));

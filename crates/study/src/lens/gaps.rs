@@ -121,9 +121,12 @@ impl Stage<'_> {
             readings.retain(|&reading| reading != Reading::Plain);
             layers.clone_from(&self.card.layers);
         }
-        let reader =
-            Reader { study: self.study, source: self.states, card, layers: &layers, cache: self.cache };
-        Ok(ChatStates { states: reader.read(&readings, &mut |_| {})?, readings, layers })
+        let reader = Reader { study: self.study, source: self.states, card: card.clone(), layers, readings };
+        Ok(ChatStates {
+            states: reader.read(self.cache, &mut |_| {})?,
+            readings: reader.readings,
+            layers: reader.layers,
+        })
     }
 }
 

@@ -119,7 +119,7 @@ impl Args {
         let dictionary = self
             .dict
             .as_ref()
-            .map(|path| self.choice.open(path, self.download.hub(), fit.device))
+            .map(|path| self.choice.open_beside(path, self.download.hub(), &model))
             .transpose()?;
         refuse_to_overwrite(
             &self.out,

@@ -80,7 +80,7 @@ impl OnText {
         let dictionary = self
             .dict
             .as_ref()
-            .map(|path| self.choice.open(path, self.download.hub(), model.placement().device))
+            .map(|path| self.choice.open_beside(path, self.download.hub(), &model))
             .transpose()?;
         let inputs = || {
             self.text

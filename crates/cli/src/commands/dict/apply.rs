@@ -29,7 +29,11 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: Args) -> Result<Outcome> {
     let hub = DownloadOptions { revision: None, offline: args.offline }.hub();
-    let dictionary = args.dictionary.open(hub, Placement::new(args.device, Dtype::F32)?.device)?;
+    let dictionary = args.dictionary.choice.open(
+        &args.dictionary.path,
+        hub,
+        Placement::new(args.device, Dtype::F32)?.device,
+    )?;
     refuse_to_overwrite(&args.out, dictionary.files().iter().chain([&args.input]))?;
     let [rows, active] = apply_to_file(&dictionary, &args.input, &args.out)?;
     let l0 = active as f64 / rows.max(1) as f64;

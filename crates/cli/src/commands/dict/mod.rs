@@ -9,8 +9,7 @@ mod train;
 use anyhow::Result;
 use dissensus::Text;
 use dissensus::dict::{Dictionary, Sites};
-use dissensus::model::{HubOptions, Model};
-use dissensus::tch::Device;
+use dissensus::model::Model;
 
 use super::Outcome;
 use crate::inputs::{DictionaryChoice, TextOptions};
@@ -71,14 +70,9 @@ struct OnText {
 impl OnText {
     fn open(&self) -> Result<(Model, Dictionary, Sites, Text)> {
         let model = self.compute.open(&self.model, &self.download)?;
-        let dictionary = self.dictionary.open(self.download.hub(), model.placement().device)?;
+        let dictionary =
+            self.dictionary.choice.open_beside(&self.dictionary.path, self.download.hub(), &model)?;
         let (sites, text) = (dictionary.card.sites_in(&model)?, self.text.read(&model, self.tokens)?);
         Ok((model, dictionary, sites, text))
-    }
-}
-
-impl DictionaryOptions {
-    fn open(&self, hub: HubOptions, device: Device) -> Result<Dictionary> {
-        self.choice.open(&self.path, hub, device)
     }
 }

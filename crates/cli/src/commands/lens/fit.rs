@@ -1,6 +1,9 @@
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
 use dissensus::lens::{Fit, Lens};
-use dissensus::store::Cache;
+use dissensus::store::{Cache, Shard};
+use serde_json::json;
 
 use super::{Blocks, Outcome, Output};
 use crate::inputs::OnPrompts;
@@ -8,11 +11,12 @@ use crate::options::refuse_to_overwrite;
 use crate::progress::LensFit;
 
 #[derive(clap::Args)]
+#[command(mut_arg("out", |out| out.required(false).required_unless_present("shard")))]
 pub(crate) struct Args {
     #[command(flatten)]
     input: OnPrompts,
     #[command(flatten)]
-    output: Output,
+    output: Option<Output>,
     /// The blocks to fit, as in 20-28; the work grows with the depth from the shallowest [default: all before the target]
     #[arg(long)]
     layers: Option<Blocks>,
@@ -34,12 +38,38 @@ pub(crate) struct Args {
     /// Stop at this many prompts
     #[arg(long, value_name = "N", default_value_t = Fit::default().max_prompts)]
     max_prompts: usize,
+    /// Fit only this share of the prompts, as in 2/8, into the folder --shards. Shards never stop early
+    #[arg(long, value_name = "I/N", requires = "shards", conflicts_with_all = ["out", "store", "tolerance", "min_prompts"])]
+    shard: Option<Shard>,
+    /// The folder that shards share, for `lens merge --shards`
+    #[arg(long, value_name = "DIR", requires = "shard")]
+    shards: Option<PathBuf>,
 }
 
 pub(super) fn run(args: Args) -> Result<Outcome> {
-    let Args { input, output, layers, target, skip, max_tokens, tolerance, min_prompts, max_prompts } = args;
+    let Args {
+        input,
+        output,
+        layers,
+        target,
+        skip,
+        max_tokens,
+        tolerance,
+        min_prompts,
+        max_prompts,
+        shard,
+        shards,
+    } = args;
     let layers = layers.map(|blocks| blocks.0);
     let fit = Fit { layers, target, skip, max_tokens, tolerance, min_prompts, max_prompts };
+    if let Some((shard, folder)) = shard.zip(shards) {
+        let ((model, prompts), mut meter) = (input.open()?, LensFit::default());
+        let fitted = fit.run_shard(&model, prompts.ids(), (shard, &folder), |progress| meter.set(progress));
+        let count = fitted.map_err(|error| prompts.locate(error.into()))?;
+        let json = json!({"shard": shard.to_string(), "prompts": count});
+        return Ok(Outcome::new(vec![format!("Shard {shard} is done, with {count} prompts")], json));
+    }
+    let output = output.context("name the lens to write with --out")?;
     Lens::check_destination(&output.out, output.store)?;
     let (model, prompts) = input.open()?;
     refuse_to_overwrite(&output.out, model.files().iter().chain([&input.prompts]))?;

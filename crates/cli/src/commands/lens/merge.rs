@@ -9,14 +9,20 @@ use crate::options::refuse_to_overwrite;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Lenses from `lens fit`, on one model with the same settings. One alone is converted
-    #[arg(required = true, value_name = "LENS")]
+    #[arg(required_unless_present = "shards", value_name = "LENS")]
     parts: Vec<PathBuf>,
+    /// The folder of `lens fit --shard`. Every shard must be there
+    #[arg(long, value_name = "DIR", conflicts_with = "parts")]
+    shards: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
 }
 
-pub(super) fn run(Args { parts, output }: Args) -> Result<Outcome> {
+pub(super) fn run(Args { parts, shards, output }: Args) -> Result<Outcome> {
     Lens::check_destination(&output.out, output.store)?;
+    if let Some(folder) = shards {
+        return output.save(&Lens::merge_shards(&folder)?);
+    }
     refuse_to_overwrite(&output.out, &parts)?;
     let parts: Vec<Lens> = parts.iter().map(|part| Lens::read(part)).collect::<Result<_, _>>()?;
     match &parts[..] {

@@ -16,7 +16,7 @@ use super::Outcome;
 pub(crate) enum Command {
     /// Fit a lens on your prompts; a fit that is killed goes on where it stopped
     Fit(fit::Args),
-    /// Average lenses fitted on different prompts
+    /// Average lenses fitted on different prompts, or the shards of one fit
     Merge(merge::Args),
     /// Read the words that a model leans toward, at every layer and position
     Read(read::Args),

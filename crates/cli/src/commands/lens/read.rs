@@ -136,7 +136,7 @@ impl Args {
 }
 
 fn last_position(model: &Model, layers: &[usize], readout: &Readout, words: &[u32]) -> Result<Vec<String>> {
-    let label = |id: u32| model.tokenizer().map_or(Ok(id.to_string()), |tokenizer| tokenizer.label(&[], id));
+    let label = |id: u32| model.label(&[], id);
     let (last, top) = (readout.top.dim().0 - 1, readout.top.dim().2);
     let of_layer = |(at, layer)| {
         let mut line = format!("{layer:>4} ");

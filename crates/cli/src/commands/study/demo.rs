@@ -26,13 +26,16 @@ pub(crate) struct Args {
     /// End at the dense gate, in under a minute
     #[arg(long)]
     gate_only: bool,
+    /// Print what it needs, and stop
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     download: DownloadOptions,
     #[command(flatten)]
     compute: ComputeOptions,
 }
 
-pub(crate) fn run(Args { out, model, gate_only, download, compute }: Args) -> Result<Outcome> {
+pub(crate) fn run(Args { out, model, gate_only, dry_run, download, compute }: Args) -> Result<Outcome> {
     let folder = tempfile::tempdir()?;
     FILES
         .iter()
@@ -51,6 +54,8 @@ pub(crate) fn run(Args { out, model, gate_only, download, compute }: Args) -> Re
         sorting: None,
         lens: None,
         fit_lens: false,
-        dry_run: false,
+        dry_run,
+        shard: None,
+        shards: None,
     })
 }

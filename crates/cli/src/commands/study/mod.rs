@@ -1,15 +1,16 @@
 //! `dissensus study`: the settings from a file and flags, the study and its replications, and the reports.
 
 pub(crate) mod demo;
+mod needs;
 mod stages;
 mod summary;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use dissensus::model::HubOptions;
+use dissensus::store::{Cache, Shard, Shards};
 use dissensus::study::{FileSource, Findings, Reading, Settings, Study};
-use dissensus::{Forecast, report};
+use dissensus::{Forecast, ModelSource, report};
 use serde_json::json;
 
 use super::Outcome;
@@ -20,7 +21,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     corpus: CorpusOptions,
     /// The folder for report.html, results.json, the tables and the figures
-    #[arg(long, value_name = "DIR", required_unless_present = "dry_run")]
+    #[arg(long, value_name = "DIR", required_unless_present_any = ["dry_run", "shard"])]
     out: Option<PathBuf>,
     /// A Hub id or a folder [default: the study's, or HuggingFaceTB/SmolLM2-360M-Instruct]
     #[arg(long)]
@@ -49,9 +50,15 @@ pub(crate) struct Args {
     /// End at the dense gate, even if the study names dictionaries or a lens
     #[arg(long, conflicts_with_all = ["dict", "train", "lens", "fit_lens"])]
     gate_only: bool,
-    /// Check access to every repository, print the downloads, the memory and the work, and stop
+    /// Check access to every repository, print the downloads, the memory, the disk and the time, and stop
     #[arg(long)]
     dry_run: bool,
+    /// Read only this share of the passages, as in 2/8, into the folder --shards
+    #[arg(long, value_name = "I/N", requires = "shards", conflicts_with_all = ["dry_run", "out"])]
+    shard: Option<Shard>,
+    /// The folder that shards share. Without --shard, the study takes its readings from there
+    #[arg(long, value_name = "DIR")]
+    shards: Option<PathBuf>,
     #[command(flatten)]
     download: DownloadOptions,
     #[command(flatten)]
@@ -68,7 +75,12 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         .map(|settings| args.corpus.load(settings))
         .collect::<Result<_>>()?;
     let design = studies[0].check()?;
-    let Some(out) = args.out.as_ref().filter(|_| !args.dry_run) else { return args.forecast(&studies) };
+    if let Some(shard) = args.shard {
+        return args.read_shard(shard, &studies);
+    }
+    let Some(out) = args.out.as_ref().filter(|_| !args.dry_run) else {
+        return needs::describe(&studies, &args.forecasts(&studies)?, args.compute.placement()?);
+    };
     ensure!(!out.is_file(), "{} is a file; --out takes a folder", out.display());
     let folder_of = |run: usize| if run == 0 { out.clone() } else { out.join(format!("replication-{run}")) };
     for (run, study) in studies.iter().enumerate() {
@@ -86,15 +98,22 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         design.passages, design.same, design.different
     );
 
+    let forecasts = match args.forecasts(&studies) {
+        // Files that are here serve without the Hub, and the stage that needs any other will say so.
+        Err(error) if needs::is_outage(&error) => Vec::new(),
+        forecasts => forecasts?,
+    };
+    Forecast::check(&forecasts, &Cache::standard()?)?;
+    let find =
+        |run: usize| args.find(run, &studies[run], forecasts.get(run).map(|own| own.budget), &folder_of(run));
+
     let is_first = !out.join("report.html").exists();
-    let mut findings = args.find(&studies[0], out)?;
-    for (run, (study, replication)) in (1..).zip(studies[1..].iter().zip(&settings.replications)) {
+    let mut findings = find(0)?;
+    for (run, replication) in (1..).zip(&settings.replications) {
         if is_first {
             report::write(&findings, out)?;
         }
-        let other = args
-            .find(study, &folder_of(run))
-            .with_context(|| format!("in the replication {:?}", replication.name))?;
+        let other = find(run).with_context(|| format!("in the replication {:?}", replication.name))?;
         report::write(&other, &folder_of(run))?;
         studies[0].add_replication(&mut findings, &replication.name, &other)?;
     }
@@ -141,9 +160,12 @@ impl Args {
     }
 
     /// The model is dropped on return, so that a replication's never shares the memory with it.
-    fn find(&self, study: &Study, folder: &Path) -> Result<Findings> {
+    fn find(&self, run: usize, study: &Study, budget: Option<u64>, folder: &Path) -> Result<Findings> {
         let download = self.download_for(study);
-        let model = self.compute.open(&study.settings().model, &download)?;
+        let model = self.compute.open_within(&study.settings().model, &download, budget)?;
+        if let Some(shards) = self.shards_of(run) {
+            study.merge_shards(&ModelSource::new(&model)?, &shards, &Cache::standard()?)?;
+        }
         stages::find(study, &model, &download.hub(), |findings| {
             // An earlier report stays until this one is whole.
             if !folder.join("report.html").exists() {
@@ -154,18 +176,26 @@ impl Args {
         })
     }
 
-    fn forecast(&self, studies: &[Study]) -> Result<Outcome> {
-        let (placement, mut runs) = (self.compute.placement()?, Vec::new());
-        for study in studies {
-            let hub: HubOptions = self.download_for(study).hub();
-            runs.push((study.settings().title.as_str(), Forecast::of(study, &hub, placement)?));
+    fn shards_of(&self, run: usize) -> Option<Shards> {
+        let job = if run == 0 { "readings".into() } else { format!("replication-{run}") };
+        self.shards.as_ref().map(|folder| Shards::new(folder, &job))
+    }
+
+    fn read_shard(&self, shard: Shard, studies: &[Study]) -> Result<Outcome> {
+        for (study, shards) in studies.iter().zip((0..).map_while(|run| self.shards_of(run))) {
+            let model = self.compute.open(&study.settings().model, &self.download_for(study))?;
+            study.read_shard(&ModelSource::new(&model)?, shard, &shards, stages::reading_meter())?;
         }
-        let json = json!({"runs": runs.iter().map(|(_, forecast)| forecast).collect::<Vec<_>>()});
-        let mut outcome = Outcome::new(summary::needs(&runs, placement), json);
-        let absent =
-            runs.iter().flat_map(|(_, run)| &run.downloads).find(|download| download.bytes.is_none());
-        outcome.failure =
-            absent.map(|download| anyhow::anyhow!("{} was not found; check its path", download.name));
-        Ok(outcome)
+        Ok(Outcome::new(vec![format!("Shard {shard} is done")], json!({"shard": shard.to_string()})))
+    }
+
+    fn forecasts(&self, studies: &[Study]) -> Result<Vec<Forecast>> {
+        let placement = self.compute.placement()?;
+        let of = |study| {
+            Forecast::of(study, &self.download_for(study).hub(), placement, |model| {
+                self.compute.configure(model)
+            })
+        };
+        Ok(studies.iter().map(of).collect::<Result<_, _>>()?)
     }
 }

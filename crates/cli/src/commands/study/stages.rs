@@ -33,14 +33,7 @@ pub(super) fn find(
     let published =
         dictionary.is_some_and(|settings| settings.source.is_some()).then(open_dictionaries).transpose()?;
 
-    let mut meter = Some(Meter::new("Reading passages".into(), study.corpus().passages().len() as u64));
-    let mut findings = study.run(&states, &cache, |Progress { passages, read, from_cache }| {
-        meter.iter_mut().for_each(|meter| meter.set(read as u64));
-        if read == passages {
-            meter = None;
-            eprintln!("Read {read} passages, {from_cache} of them from the cache");
-        }
-    })?;
+    let mut findings = study.run(&states, &cache, reading_meter())?;
     if dictionary.is_some() || lens.is_some() {
         after_gate(&findings)?;
     }
@@ -58,4 +51,15 @@ pub(super) fn find(
         })?;
     }
     Ok(findings)
+}
+
+pub(super) fn reading_meter() -> impl FnMut(Progress) {
+    let mut meter = None;
+    move |Progress { passages, read, from_cache }| {
+        meter.get_or_insert_with(|| Meter::new("Reading passages".into(), passages as u64)).set(read as u64);
+        if read == passages {
+            meter = None;
+            eprintln!("Read {read} passages, {from_cache} of them from the cache");
+        }
+    }
 }

@@ -1,0 +1,80 @@
+//! What `study --dry-run` prints.
+
+use anyhow::{Result, anyhow};
+use dissensus::Forecast;
+use dissensus::model::Placement;
+use dissensus::store::{self, Cache, readable};
+use dissensus::study::Study;
+use serde_json::json;
+
+use crate::commands::Outcome;
+
+pub(super) fn describe(studies: &[Study], forecasts: &[Forecast], placement: Placement) -> Result<Outcome> {
+    let (mut lines, mut runs, mut downloads) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut disk, mut time) = (0, 0.0);
+    for (study, forecast) in studies.iter().zip(forecasts) {
+        lines.push(format!("{}:", study.settings().title));
+        for download in &forecast.downloads {
+            let size = download.bytes.map_or("not found".into(), |bytes| readable(bytes).to_string());
+            let here =
+                if download.bytes.is_some() && download.to_fetch == 0 { " (here already)" } else { "" };
+            lines.push(format!("  {size:>10}  {}{here}", download.name));
+            downloads.extend(Some(download).filter(|download| !downloads.contains(download)));
+        }
+        let Forecast { memory, states, budget, .. } = *forecast;
+        let [held, streamed, states, budget] =
+            [memory.resident, memory.streamed, states, budget].map(readable);
+        let way = if forecast.streams() { "streamed" } else { "held" };
+        lines.push(format!("  Memory on {placement}: {held} with the weights held, {streamed} streamed. Within {budget}, they are {way}."));
+        lines.push(format!("  The passages' states take {states} more."));
+
+        let mut run = json!(forecast);
+        for (at, (stage, seconds)) in forecast.stages.iter().zip(forecast.seconds()?).enumerate() {
+            let (stored, tokens) = (readable(stage.disk), stage.tokens);
+            lines.push(format!(
+                "  {:>10}  {}: {tokens} tokens, {stored} in the cache",
+                duration(seconds),
+                stage.name
+            ));
+            run["stages"][at]["seconds"] = seconds.into();
+            (disk, time) = (disk + stage.disk, time + seconds);
+        }
+        run["streams"] = forecast.streams().into();
+        runs.push(run);
+    }
+    let download: u64 = downloads.iter().map(|download| download.to_fetch).sum();
+    lines.push(format!(
+        "In all: {} to download, {} in the cache, and about {} if nothing is cached and no reading stops at the gate.",
+        readable(download),
+        readable(disk),
+        duration(time)
+    ));
+    let mut outcome =
+        Outcome::new(lines, json!({"runs": runs, "download": download, "disk": disk, "seconds": time}));
+    outcome.failure = match downloads.iter().find(|download| download.bytes.is_none()) {
+        Some(absent) => Some(anyhow!("{} was not found; check its path", absent.name)),
+        None => Forecast::check(forecasts, &Cache::standard()?).err().map(Into::into),
+    };
+    Ok(outcome)
+}
+
+pub(super) fn is_outage(error: &anyhow::Error) -> bool {
+    use dissensus::{Error, dict, model};
+    matches!(
+        error.downcast_ref(),
+        Some(
+            Error::Store(store::Error::Download { .. })
+                | Error::Dict(dict::Error::Store(store::Error::Download { .. }))
+                | Error::Model(model::Error::Store(store::Error::Download { .. }))
+        )
+    )
+}
+
+fn duration(seconds: f64) -> String {
+    match seconds {
+        ..120.0 => format!("{seconds:.0} s"),
+        ..7_200.0 => format!("{:.0} min", seconds / 60.0),
+        ..172_800.0 => format!("{:.1} hours", seconds / 3_600.0),
+        _ => format!("{:.1} days", seconds / 86_400.0),
+    }
+}

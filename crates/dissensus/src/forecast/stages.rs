@@ -1,0 +1,191 @@
+//! What each stage of a study computes and stores. Where that turns on results, a usual outcome is assumed.
+
+use dissensus_model::Model;
+use dissensus_study::{DictionarySettings, LensSettings, Reading, Reference, Study};
+use serde::Serialize;
+
+use super::count::{Count, Counts};
+use crate::Error;
+use crate::dictionaries::{layers_to_check, recipe};
+use crate::lenses::fitting::{fit_for, pieces};
+
+/// Two blocks are searched, and so trained again from other seeds.
+const BLOCKS_SEARCHED: usize = 2;
+/// A token's place and about 60 active features, in the cache.
+const BYTES_PER_FEATURE_ROW: usize = 450;
+/// About where the default stopping rule ends a fit.
+const PROMPTS_TO_SMOOTH: usize = 100;
+
+/// One stage's share of the work.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Stage {
+    /// What it does.
+    pub name: &'static str,
+    /// The tokens that go through the model.
+    pub tokens: usize,
+    /// Floating-point operations in matrix products.
+    pub operations: f64,
+    /// The bytes that it leaves in the cache.
+    pub disk: u64,
+    /// The bytes that it reads or works through one value at a time: files hashed, weights streamed, states compared.
+    #[serde(skip)]
+    pub(super) traffic: f64,
+}
+
+pub(super) struct Planner<'a> {
+    pub study: &'a Study,
+    pub model: &'a Model,
+    pub counts: &'a Counts,
+    /// The bytes of the model's files.
+    pub weights: u64,
+    pub pairs: usize,
+}
+
+impl Planner<'_> {
+    /// The values that the gate keeps for each passage or pair.
+    pub(super) fn columns(&self) -> Result<usize, Error> {
+        Ok(1 + self.study.settings().readings.len()
+            * self.study.settings().layers_of(self.model.config().blocks())?.len())
+    }
+
+    pub(super) fn gate(&self) -> Result<Stage, Error> {
+        let (config, Counts { plain, chats, .. }) = (self.model.config(), self.counts);
+        let deepest = self.study.settings().layers_of(config.blocks())?.last().map_or(0, |last| last + 1);
+        let (mut stage, steps) =
+            (Stage { name: "the dense gate", ..Stage::default() }, self.study.reading_steps().len());
+        self.pass(
+            &mut stage,
+            *plain + *chats,
+            if chats.scored > 0 { config.blocks() } else { deepest },
+            steps,
+        );
+        stage.operations += self.head(chats.scored);
+        stage.disk =
+            (self.study.corpus().passages().len() * self.columns()? * config.width() * size_of::<f32>())
+                as u64;
+        // A pair's states are mostly in the processor's caches.
+        stage.traffic += (2 * self.weights + stage.disk) as f64
+            + (self.pairs * self.columns()? * config.width()) as f64 / 2.0;
+        Ok(stage)
+    }
+
+    /// `published` has the bytes of each dictionary that is not trained.
+    pub(super) fn features(
+        &self,
+        settings: &DictionarySettings,
+        published: &[u64],
+    ) -> Result<Vec<Stage>, Error> {
+        let (config, corpus, Counts { plain, chats, works }) =
+            (self.model.config(), &self.study.settings().corpus, self.counts);
+        let (layers, width, passages) =
+            (layers_to_check(config, settings), config.width(), self.study.corpus().passages().len());
+        let depth = layers.last().map_or(0, |last| last + 1);
+        let training =
+            settings.source.is_none().then(|| self.training(settings, layers.len(), depth)).transpose()?;
+        let weights = match &training {
+            Some(_) => layers.len() * recipe(&settings.train)?.features * width,
+            None => published.iter().sum::<u64>() as usize / (2 * size_of::<f32>()),
+        };
+
+        let mut stage =
+            Stage { name: "features", traffic: published.iter().sum::<u64>() as f64, ..Stage::default() };
+        let reference = plain.positions.max(passages).min(settings.reference_tokens.unwrap_or(usize::MAX));
+        let references = settings.references.len().max(1);
+        let files = settings.references.iter().filter(|own| matches!(own, Reference::File(_))).count();
+        self.sample(&mut stage, (references - files) * reference);
+        // A rewording is read on the held-out half.
+        let halves = 2 + usize::from(corpus.restyled.is_some()) + usize::from(corpus.reversed.is_some());
+        let read = Count::short((plain.tokens + chats.tokens) * (halves - 2) / 2 + references * reference)
+            + *chats
+            + if works.tokens > plain.tokens { *works } else { *plain };
+        let documents = passages * self.study.settings().readings.len() + self.study.corpus().works().len();
+        self.pass(&mut stage, read, depth, documents / 32);
+        let rows = plain.positions * halves / 2 + chats.positions + works.positions + references * reference;
+        stage.operations += 2.0 * rows as f64 * weights as f64;
+        stage.disk = (layers.len()
+            * (rows * BYTES_PER_FEATURE_ROW + (documents + references * reference / 40) * width * 12))
+            as u64;
+
+        if self.study.settings().readings.contains(&Reading::Forced) {
+            // Each side of a pair is read once, and its passage goes through the later blocks in 23 variants.
+            let sides = self.study.corpus().questions().len() * settings.swapped_pairs;
+            let prompt = chats.tokens / chats.positions.max(1) + plain.positions / passages;
+            let tokens = sides * (BLOCKS_SEARCHED * 2 * prompt + 23 * prompt / 2);
+            self.pass(&mut stage, Count::short(tokens), config.blocks() / 2, sides * BLOCKS_SEARCHED * 2);
+        }
+        Ok(training.into_iter().chain([stage]).collect())
+    }
+
+    fn training(&self, settings: &DictionarySettings, layers: usize, depth: usize) -> Result<Stage, Error> {
+        let (recipe, train, width) = (recipe(&settings.train)?, &settings.train, self.model.config().width());
+        let mut stage = Stage { name: "training dictionaries", ..Stage::default() };
+        if train.text.is_empty() && !train.unsampled {
+            self.sample(&mut stage, (train.tokens as f64 * (1.0 - train.chat_share)) as usize);
+        }
+        self.pass(&mut stage, Count::short(train.tokens), depth, train.tokens / 16_384);
+        let dictionaries = layers + train.other_seeds * layers.min(BLOCKS_SEARCHED);
+        let visits = train.tokens * recipe.epochs.unwrap_or(4) * dictionaries * recipe.consensus.unwrap_or(1);
+        // The encoder's product is half of a step.
+        stage.operations += 4.0 * visits as f64 * (recipe.features * width) as f64;
+        stage.traffic += (visits * 2 * width * size_of::<f32>()) as f64;
+        stage.disk =
+            ((layers * train.tokens + (dictionaries + 3) * recipe.features) * 2 * width * size_of::<f32>())
+                as u64;
+        Ok(stage)
+    }
+
+    /// With the memory that a fit needs, if the lens is fitted.
+    pub(super) fn lens(&self, settings: &LensSettings) -> Result<(Stage, Option<[usize; 3]>), Error> {
+        let (config, Counts { plain, chats, .. }) = (self.model.config(), self.counts);
+        let (mut stage, square) =
+            (Stage { name: "the lens", ..Stage::default() }, config.width() * config.width());
+        let (mut layers, mut jacobian) =
+            (config.blocks().saturating_sub(settings.from_layer.unwrap_or(0)).max(1), None);
+        if settings.source.is_none() {
+            let fit = fit_for(self.model, settings)?;
+            let ((fitted, target), positions) = (fit.blocks_in(self.model)?, fit.max_tokens - fit.skip - 1);
+            let most =
+                if fit.tolerance > 0.0 { fit.max_prompts.min(PROMPTS_TO_SMOOTH) } else { fit.max_prompts };
+            let prompts = pieces(self.model, &self.study.lens_texts(), &fit)?.len().min(most);
+            self.pass(&mut stage, Count::short(prompts * fit.max_tokens), target + 1, prompts);
+            // As many cotangents as the model is wide, each at about half a token's cost.
+            stage.operations += (prompts * positions * (target - fitted[0])) as f64
+                * (config.width() * config.weights_per_block()) as f64;
+            stage.disk = (2 * fitted.len() * square * size_of::<f32>()) as u64;
+            (layers, jacobian) = (fitted.len() + 1, Some([fit.max_tokens, positions, target - fitted[0]]));
+        }
+        let readings = settings.readings.as_ref().unwrap_or(&self.study.settings().readings);
+        let mut rows = chats.positions;
+        if readings.contains(&Reading::Plain) {
+            self.pass(&mut stage, *plain, config.blocks(), self.study.corpus().questions().len());
+            rows += plain.positions;
+        }
+        stage.operations += self.head(rows * layers) + 2.0 * (rows * layers) as f64 * square as f64;
+        stage.traffic +=
+            (rows + 4 * self.pairs * readings.len()) as f64 * (layers * config.vocabulary()) as f64;
+        Ok((stage, jacobian))
+    }
+
+    /// `calls` is how often the model is started, which is how often streamed weights are read.
+    fn pass(&self, stage: &mut Stage, count: Count, blocks: usize, calls: usize) {
+        let config = self.model.config();
+        let each = 2.0 * count.tokens as f64 * config.weights_per_block() as f64
+            + 4.0 * count.keys as f64 * config.width() as f64;
+        stage.tokens += count.tokens;
+        stage.operations += each * blocks as f64;
+        if self.model.streams() {
+            stage.traffic += self.weights as f64 * (calls.max(1) * blocks) as f64 / config.blocks() as f64;
+        }
+    }
+
+    /// 128 texts advance by a token in each call, and so few rows run at about half the usual rate.
+    fn sample(&self, stage: &mut Stage, tokens: usize) {
+        let before = stage.operations;
+        self.pass(stage, Count::short(tokens), self.model.config().blocks(), tokens / 128);
+        stage.operations += stage.operations - before + 2.0 * self.head(tokens);
+    }
+
+    fn head(&self, rows: usize) -> f64 {
+        2.0 * rows as f64 * (self.model.config().vocabulary() * self.model.config().width()) as f64
+    }
+}
