@@ -10,9 +10,12 @@ mod generation;
 mod lens;
 mod lens_curve;
 mod matching;
+mod process;
 mod published_recipe;
 mod readings;
 mod scale;
+mod streaming;
+mod studies;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -44,7 +47,7 @@ fn main() -> Result<()> {
     let (part, data) = (next()?, arguments.next());
     let data = data.as_deref();
     // A part is chosen by its own name or by its group's.
-    let parts: [Part<'_>; 15] = [
+    let parts: [Part<'_>; 19] = [
         // First, while this process has used no memory.
         ("all", "scale", &|| scale::run(&peers.folder)),
         ("all", "comparison", &|| comparison::run(&peers)),
@@ -54,6 +57,10 @@ fn main() -> Result<()> {
         ("all", "generation", &|| generation::run(&peers, &model()?)),
         ("all", "matching", &|| matching::beside_scipy(&peers)),
         ("matching-wide", "", &matching::wide),
+        ("streaming", "", &|| streaming::run(&peers)),
+        ("growth", "", &|| studies::growth(&peers, &argkp(data)?)),
+        ("forecast", "", &|| studies::forecast(&peers)),
+        ("gpu", "", &|| studies::gpu(&peers)),
         ("lens-curve", "", &|| lens_curve::run(&model()?, &wikitext(data)?)),
         ("consistency", "published", &consistency::published),
         ("consistency", "synthetic", &consistency::synthetic),
@@ -72,6 +79,10 @@ fn main() -> Result<()> {
     chosen.into_iter().try_for_each(|(.., run)| run())
 }
 
+fn in_checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
 fn wikitext(data: Option<&Path>) -> Result<Vec<String>> {
     let file = data.context("this needs --data, for the text")?.join("text/wikitext-2.jsonl");
     Ok(read_texts(&file, Encoding::default())?)
@@ -82,7 +93,7 @@ fn model() -> Result<Model> {
 }
 
 fn argkp(data: Option<&Path>) -> Result<Vec<Passage>> {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/argkp/study.toml");
+    let file = in_checkout("fixtures/argkp/study.toml");
     let study = Study::load(
         Settings { sample: Sample::default(), ..Settings::read(&file)? },
         data,
@@ -104,10 +115,7 @@ impl Peers {
     /// The JSON that a script prints last.
     fn ask(&self, script: &str, input: &Path, arguments: &[&str]) -> Result<serde_json::Value> {
         let mut command = Command::new(&self.python);
-        command
-            .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("peers").join(script))
-            .arg(input)
-            .args(arguments);
+        command.arg(in_checkout("benches/peers").join(script)).arg(input).args(arguments);
         // Some machines pin OpenBLAS to older kernels, which would slow NumPy.
         let output = command
             .env_remove("OPENBLAS_CORETYPE")

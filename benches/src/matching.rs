@@ -5,7 +5,7 @@ use dissensus::dict::{Atoms, Similarity};
 use dissensus::tch::{self, Tensor, kind};
 use dissensus::tensor::to_vec;
 
-use crate::{Peers, best_of, scale, write_tables};
+use crate::{Peers, best_of, process, write_tables};
 
 const WIDTH: i64 = 768;
 
@@ -54,6 +54,9 @@ pub(crate) fn beside_scipy(peers: &Peers) -> Result<()> {
 /// In a process of its own, since it reads that process's peak.
 pub(crate) fn wide() -> Result<()> {
     matched(&dictionaries(65_536), 1)?;
-    println!("  the process's peak: {:.2} GB", scale::gigabytes("VmHWM:").unwrap_or(f64::NAN));
+    println!(
+        "  the process's peak: {:.2} GB",
+        process::peak_gigabytes(std::process::id()).unwrap_or(f64::NAN)
+    );
     Ok(())
 }

@@ -13,6 +13,8 @@ use dissensus_benches::Comparison;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::process::gigabytes;
+
 const FEATURES: usize = 262_144;
 
 pub(crate) fn run(folder: &Path) -> Result<()> {
@@ -23,19 +25,13 @@ pub(crate) fn run(folder: &Path) -> Result<()> {
     measured
 }
 
-/// One of the kernel's figures for this process's memory.
-pub(crate) fn gigabytes(field: &str) -> Option<f64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    Some(status.split_once(field)?.1.split_whitespace().next()?.parse::<f64>().ok()? * 1_024e-9)
-}
-
 /// The seconds that `work` takes, and the most gigabytes that the process then holds outside mapped files.
 fn measure<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, f64, T)> {
     let done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         let watcher = scope.spawn(|| {
             let samples = std::iter::repeat_with(|| {
-                (std::thread::sleep(Duration::from_millis(2)), gigabytes("RssAnon:")).1
+                (std::thread::sleep(Duration::from_millis(2)), gigabytes(std::process::id(), "RssAnon:")).1
             });
             samples.take_while(|_| !done.load(Ordering::Relaxed)).flatten().fold(f64::NAN, f64::max)
         });

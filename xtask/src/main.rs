@@ -1,12 +1,14 @@
 //! `cargo xtask`: gets libtorch, then builds, tests and measures. It needs no libtorch itself.
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "a command")]
 
+mod installs;
 mod layering;
 mod libtorch;
 mod python;
 mod shell;
 mod studies;
 mod tasks;
+mod verify;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -23,7 +25,8 @@ usage: cargo xtask TASK [--data DIR]
   setup                  only get libtorch, so that plain cargo works
   lint                   rustfmt, clippy, rustdoc, ruff, mypy and the crates' layering
   bench [PART]           time dissensus beside its Python peers; PART is comparison, readings,
-                         dictionaries, lens, generation, scale, matching or matching-wide
+                         dictionaries, lens, generation, scale or matching; or one of the long ones,
+                         which run only by name: matching-wide, streaming, growth, forecast and gpu
   reproduce argkp        the ArgKP study of docs/results.md
   reproduce song [small] the Song study on SmolLM2, in about an hour on 2 cores
   reproduce song full    the same on Gemma-3-27B and Qwen3-14B, after printing what it needs
@@ -34,7 +37,8 @@ usage: cargo xtask TASK [--data DIR]
                          the tables of docs/causal.md; real needs --data
   reproduce two-views    trains the toy of docs/two-views.md, and exports its page
   reproduce simulations  the error rates of docs/method.md
-  verify                 the checks that are too slow for CI
+  verify [PART]          the checks that are too slow for CI; PART is oracles, fuzz, without-libtorch,
+                         faults, slurm, git-install, package-install or dependent
 
 --data DIR names a folder that stands in for the pinned downloads.";
 
@@ -81,7 +85,8 @@ fn run(mut arguments: Vec<String>) -> Result {
         }
         ["reproduce", "two-views"] => &studies::two_views,
         ["reproduce", "simulations"] => &|| tasks::simulations(data),
-        ["verify"] => &tasks::verify,
+        ["verify"] => &|| verify::run(None),
+        ["verify", _] => &|| verify::run(Some(&arguments[1])),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             return Ok(());

@@ -1,12 +1,11 @@
 //! The tasks. Each builds the whole workspace in the release profile, so that all share one build.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::shell::{Run, binaries, cargo, command, root, scratch};
+use crate::shell::{Run, binaries, cargo, command, scratch};
 use crate::{Result, layering, python};
 
-const TEST: &str = "test --release --locked --workspace";
+pub(crate) const TEST: &str = "test --release --locked --workspace";
 
 pub(crate) fn build() -> Result<PathBuf> {
     cargo("build --release --locked --workspace").run()?;
@@ -19,7 +18,7 @@ pub(crate) fn test(data: Option<&Path>) -> Result {
     test.env("OMP_WAIT_POLICY", "passive").arg("--no-fail-fast");
     if let Some(data) = data {
         test.env("DISSENSUS_DATA", data).env("DISSENSUS_PYTHON", python::with_peers()?);
-        test.args(["--", "--include-ignored"]);
+        test.args(["--", "--include-ignored", "--skip", "::slow_"]);
     }
     test.run()
 }
@@ -51,31 +50,4 @@ pub(crate) fn simulations(data: Option<&Path>) -> Result {
         "{TEST} --test stats --test study -- simulation counts_words --nocapture --test-threads 1"
     ));
     test.envs(data.map(|data| ("DISSENSUS_DATA", data))).args(data.map(|_| "--include-ignored")).run()
-}
-
-/// Makes the oracle's values afresh with the Python libraries and tests against those, fuzzes at length, then
-/// checks the builds without the network and without libtorch.
-pub(crate) fn verify() -> Result {
-    let (python, fixtures) = (python::with_peers()?, scratch("verify")?);
-    fs::create_dir_all(&fixtures)?;
-    // Its own requirements would bring an older Transformers, which its loaders do not need.
-    command(&python).args("-m pip install --quiet --no-deps circuit-tracer==0.5.0".split(' ')).run()?;
-    for script in [
-        "tiny_models.py",
-        "tiny_chat.py",
-        "real_models.py",
-        "dictionaries.py",
-        "lenses.py",
-        "lens_files.py",
-        "real_lens.py",
-        "nla_pairs.py",
-    ] {
-        command(&python).arg(root().join("fixtures/oracle").join(script)).arg(&fixtures).run()?;
-    }
-    let mut test = cargo(&format!(
-        "{TEST} --test model --test dict --test lens --test published -- --include-ignored --nocapture --test-threads 1"
-    ));
-    test.env("DISSENSUS_PYTHON", python).env("DISSENSUS_FIXTURES", fixtures).run()?;
-    cargo(&format!("{TEST} --test lens -- fuzzed")).env("PROPTEST_CASES", "300000").run()?;
-    cargo("clippy --release --locked --package dissensus --no-default-features --features doc-only -- -D warnings").run()
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::{Corpus, Error};
 
 /// The most pairs that a corpus may form. Their number grows as the square of a question's passages.
-const MAX_PAIRS: usize = 1_000_000;
+const MAX_PAIRS: usize = 10_000_000;
 
 /// Two passages on one question, by different or unknown authors.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub struct Pair {
 }
 
 impl Corpus {
-    /// Every usable pair, question by question. Over a million are refused.
+    /// Every usable pair, question by question. Over ten million are refused.
     pub fn pairs(&self) -> Result<Vec<Pair>, Error> {
         let questions = self.questions();
         let mut pairs = Vec::new();

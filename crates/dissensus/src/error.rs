@@ -59,7 +59,7 @@ pub enum Error {
     TraceTooLong { tokens: usize, most: usize },
     #[error(
         "too little memory: the passages' states take {}, and the model needs {} with {} left for it; use fewer \
-         layers or passages, bf16 or smaller batches, or raise --memory",
+         layers or passages, or bf16, or raise --memory",
         readable(*states), readable(*model), readable(*budget)
     )]
     StudyTooLarge { states: u64, model: u64, budget: u64 },

@@ -15,6 +15,19 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! A model with random weights needs no download:
+//!
+//! ```
+//! use dissensus::model::{Config, Family, Model, Placement};
+//! use dissensus::{Throughput, Workload};
+//!
+//! let model = Model::random(Config::tiny(Family::Gemma3), 0, Placement::CPU).with_batch_tokens(256);
+//! let timing = Throughput::measure(&model, Workload::Readings, 144)?;
+//! // Two prompts share their first 50 tokens.
+//! assert_eq!((timing.tokens, timing.tokens_computed), (144, 94));
+//! # Ok::<(), dissensus::Error>(())
+//! ```
+//!
 //! A package that builds an executable on this crate needs a two-line `build.rs`: see `dissensus-build`.
 
 mod capture;

@@ -30,7 +30,7 @@ pub enum Error {
     )]
     WeightShape { file: PathBuf, name: String, expected: Vec<i64>, found: Vec<i64> },
     #[error(
-        "{work} needs {} of memory, and may take {}; use bf16, smaller batches or shorter prompts, or raise --memory",
+        "{work} needs {} of memory, and may take {}; use bf16 or fewer or shorter prompts, or raise --memory",
         readable(*needed), readable(*budget)
     )]
     TooLarge { work: String, needed: u64, budget: u64 },

@@ -19,6 +19,8 @@ pub struct MemoryNeeds {
     pub resident: u64,
     /// With one block held at a time.
     pub streamed: u64,
+    /// With that, and one prompt at a time.
+    pub least: u64,
 }
 
 impl MemoryNeeds {
@@ -28,9 +30,11 @@ impl MemoryNeeds {
         let passing = 2 * config.width * config.mlp_width;
         let size =
             |values: usize| (values as u64).saturating_mul(placement.kind().elt_size_in_bytes() as u64);
+        let streamed = size(config.weights_per_block() + passing).saturating_add(bytes);
         Self {
             resident: config.weight_bytes(Site::Logits, placement).saturating_add(size(passing) + bytes),
-            streamed: size(config.weights_per_block() + passing).saturating_add(bytes),
+            streamed,
+            least: streamed,
         }
     }
 }
@@ -94,9 +98,10 @@ impl Model {
         self.budget.get()
     }
 
-    /// What a full batch takes, or a prompt of `tokens` if that is longer.
+    /// What batches take whose longest prompt has `tokens`.
     pub fn memory_needs(&self, tokens: usize) -> MemoryNeeds {
-        self.needs(self.config().working_bytes(tokens.max(self.batch_tokens), self.placement()))
+        let of_rows = |rows| self.needs(self.config().working_bytes(rows, self.placement()));
+        MemoryNeeds { least: of_rows(tokens).streamed, ..of_rows(tokens.max(self.batch_tokens)) }
     }
 
     /// Whether the weights are too large to be held.
@@ -123,9 +128,9 @@ impl Model {
     /// Chooses between holding and streaming for `work` that takes `bytes` of states, or refuses it. Returns
     /// whether it streams. Out of memory, a GPU gives an error, but on the CPU the system just kills the process.
     pub(crate) fn admit(&self, work: impl FnOnce() -> String, bytes: u64) -> Result<bool, Error> {
-        let (MemoryNeeds { resident, streamed }, budget) = (self.needs(bytes), self.memory());
-        if streamed.min(resident) > budget {
-            return Err(Error::TooLarge { work: work(), needed: streamed.min(resident), budget });
+        let (MemoryNeeds { resident, streamed, .. }, budget) = (self.needs(bytes), self.memory());
+        if streamed > budget {
+            return Err(Error::TooLarge { work: work(), needed: streamed, budget });
         }
         let streams = self.streams() || resident > budget;
         self.decoder.set_streaming(streams);

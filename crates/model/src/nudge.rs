@@ -42,13 +42,18 @@ impl Model {
                 tokens,
             });
         }
-        let config = self.config();
-        let bytes = config.working_bytes(tokens.max(self.batch_tokens + positions.start), self.placement())
-            + 2 * config.site_bytes(Site::Logits, nudges.len() * last);
-        self.admit(|| format!("nudging a prompt of {tokens} tokens"), bytes)?;
+        let (config, own) = (self.config(), tokens - positions.start);
+        let bytes = |together: usize| {
+            config.working_bytes(positions.start + together * own, self.placement())
+                + 2 * config.site_bytes(Site::Logits, nudges.len() * last)
+        };
+        let mut sizes = (2..=nudges.len().min(self.batch_tokens / own)).rev();
+        let together =
+            sizes.find(|&together| self.needs(bytes(together)).streamed <= self.memory()).unwrap_or(1);
+        self.admit(|| format!("nudging a prompt of {tokens} tokens"), bytes(together))?;
         let _no_gradients = tch::no_grad_guard();
         let (device, mut logits) = (states.device(), Vec::new());
-        for nudges in nudges.chunks((self.batch_tokens / (tokens - positions.start)).max(1)) {
+        for nudges in nudges.chunks(together) {
             let packing = Packing::branching(tokens, positions.start, nudges.len());
             let x = states.f_index_select(0, &indices(packing.positions.iter().copied(), device)?)?;
             let nudged = |site, x: Tensor| {

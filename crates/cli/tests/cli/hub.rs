@@ -11,14 +11,27 @@ pub(crate) const TOKEN: &str = "accepted-the-terms";
 pub(crate) struct Hub {
     pub address: String,
     fetched: Arc<Mutex<BTreeSet<String>>>,
+    cut: Arc<Mutex<Option<Cut>>>,
+}
+
+/// How a download ends halfway.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cut {
+    /// Short of the length that it announced.
+    Openly,
+    /// As a proxy may pass it on, announcing the shorter length.
+    Silently,
 }
 
 impl Hub {
     pub(crate) fn serve(folder: PathBuf) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let hub =
-            Self { address: format!("http://{}", listener.local_addr().unwrap()), fetched: Arc::default() };
-        let fetched = hub.fetched.clone();
+        let hub = Self {
+            address: format!("http://{}", listener.local_addr().unwrap()),
+            fetched: Arc::default(),
+            cut: Arc::default(),
+        };
+        let (fetched, cut) = (hub.fetched.clone(), hub.cut.clone());
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 let lines = BufReader::new(&stream).lines().map(Result::unwrap);
@@ -33,18 +46,25 @@ impl Hub {
                     Ok(body) => (200, body),
                     Err(_) => (404, Vec::new()),
                 };
-                let (length, etag, commit) = (body.len(), dissensus::store::sha256(&body), "1".repeat(40));
+                let cut = cut.lock().unwrap().filter(|_| words[0] == "GET" && file.ends_with(".safetensors"));
+                let sent = if cut.is_some() { body.len() / 2 } else { body.len() };
+                let length = if cut == Some(Cut::Silently) { sent } else { body.len() };
+                let (etag, commit) = (dissensus::store::sha256(&body), "1".repeat(40));
                 let head = format!(
                     "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\netag: \"{etag}\"\r\nx-repo-commit: {commit}\r\n\r\n"
                 );
                 stream.write_all(head.as_bytes()).unwrap();
                 if words[0] == "GET" && status == 200 {
                     fetched.lock().unwrap().insert(file);
-                    stream.write_all(&body).unwrap();
+                    stream.write_all(&body[..sent]).unwrap();
                 }
             }
         });
         hub
+    }
+
+    pub(crate) fn cut_weights(&self, cut: Option<Cut>) {
+        *self.cut.lock().unwrap() = cut;
     }
 
     /// The files whose contents were sent.

@@ -5,15 +5,20 @@ mod browser;
 mod capture;
 mod causal;
 mod dict;
+mod faults;
 mod hub;
 mod judge;
 mod lens;
+mod memory;
 mod refusals;
 mod setup;
+mod shards;
+mod slurm;
 mod song;
 mod study;
 mod views;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -23,7 +28,19 @@ use serde_json::Value;
 
 const DEMO: &str = include_str!("../../assets/demo/passages.csv");
 
-/// A folder with the bundled table as `t.csv`, and the tiny models and dictionaries as in `fixtures/`.
+/// A study of `t.csv` that runs every stage on a tiny model in a few seconds.
+const EVERY_STAGE: &str = "model = 'chat/qwen3'
+corpus.files = ['t.csv']
+lens.fit = { max_prompts = 6, max_tokens = 32 }
+[dictionary]
+layers = [0, 1]
+exploratory = true
+swapped_pairs = 1
+reference_tokens = 200
+followed_anyway = 1
+train = { tokens = 3000, other_seeds = 1, recipe = { features = 32, k = 4, batch = 256, epochs = 2 } }";
+
+/// A folder with the bundled table as `t.csv`, its study as `all.toml`, and the tiny models and dictionaries as in `fixtures/`.
 struct Scratch(tempfile::TempDir);
 
 impl Scratch {
@@ -34,6 +51,7 @@ impl Scratch {
             std::os::unix::fs::symlink(fixtures, scratch.path(name)).unwrap();
         }
         scratch.write("t.csv", DEMO);
+        scratch.write("all.toml", EVERY_STAGE);
         scratch
     }
 
@@ -47,6 +65,30 @@ impl Scratch {
 
     fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Every file under a folder but the drafts, by its path inside.
+    fn files(&self, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
+        let (mut files, mut folders) = (BTreeMap::new(), vec![self.path(folder)]);
+        while let Some(inner) = folders.pop() {
+            for entry in fs::read_dir(inner).into_iter().flatten().flatten() {
+                match entry.path() {
+                    path if path.is_dir() => folders.push(path),
+                    _ if entry.file_name().to_string_lossy().starts_with('.') => {}
+                    path => drop(files.insert(
+                        path.strip_prefix(self.path(folder)).unwrap().into(),
+                        fs::read(&path).unwrap(),
+                    )),
+                }
+            }
+        }
+        files
+    }
+
+    /// Seeded prompts of ids, of which two are the same and one is too short for a lens.
+    fn write_prompts(&self, name: &str, count: usize) {
+        let prompt = |n: usize| serde_json::json!({"ids": (0..if n == 2 { 5 } else { 24 }).map(|at| (n % 7 + at * at * (n % 7 + n / 8)) % 47).collect::<Vec<_>>()});
+        self.write(name, (0..count).map(|n| format!("{}\n", prompt(n))).collect::<String>());
     }
 
     fn command(&self, arguments: &str) -> Command {

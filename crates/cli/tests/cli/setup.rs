@@ -10,7 +10,7 @@ fn doctor_runs_with_no_environment_at_all_and_checks_every_family() {
     assert_eq!(report["cuda_linked"], has_cuda);
     for dtype in ["f32", "bf16"] {
         let checks = report["checks"][dtype].as_array().unwrap();
-        assert!(checks.len() >= 6 * 12 && checks.iter().all(|check| check["passed"] == true));
+        assert!(checks.len() >= 6 * 15 && checks.iter().all(|check| check["passed"] == true));
     }
 }
 

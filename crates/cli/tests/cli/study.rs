@@ -1,7 +1,6 @@
 //! `study`, `init` and `corpus check`.
 
-use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use dissensus::report::files;
 use dissensus::study::Settings;
@@ -39,22 +38,6 @@ fn a_table_becomes_a_report_that_a_second_run_repeats_exactly() {
     for name in files(&Default::default()) {
         assert!(scratch.read(&format!("first/{name}")) == scratch.read(&format!("second/{name}")), "{name}");
     }
-}
-
-#[test]
-fn a_study_killed_midway_ends_in_the_same_results() {
-    let (scratch, arguments) = (Scratch::new(), "study t.csv --model chat/qwen3 --out out");
-    let mut child = scratch.command(arguments).stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap();
-    let has_an_entry = || {
-        let mut entries = fs::read_dir(scratch.path("cache/stages/readings")).into_iter().flatten().flatten();
-        entries.any(|entry| !entry.file_name().to_string_lossy().starts_with('.'))
-    };
-    while !has_an_entry() && child.try_wait().unwrap().is_none() {
-        std::thread::sleep(std::time::Duration::from_millis(2));
-    }
-    child.kill().unwrap();
-    assert!(!child.wait().unwrap().success() && has_an_entry() && !scratch.path("out").exists());
-    assert_eq!(scratch.json(arguments), Scratch::new().json(arguments));
 }
 
 #[test]

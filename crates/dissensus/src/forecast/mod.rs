@@ -25,6 +25,10 @@ use crate::throughput::product_gflops;
 const EFFICIENCY: [f64; 2] = [0.75, 0.5];
 /// Bytes a second, for all that is not a matrix product.
 const TRAFFIC_RATE: f64 = 1e9;
+/// A pair's controls and its place in the regression, in memory.
+const BYTES_PER_PAIR: usize = 800;
+/// Its row in `pairs.csv`, and each gap there.
+const CSV_BYTES: [usize; 2] = [300, 22];
 
 /// A study's needs with an empty cache, if no reading stops at the gate. Making one checks that every
 /// repository can be reached with the present token.
@@ -38,6 +42,8 @@ pub struct Forecast {
     pub states: u64,
     /// What the model may take of its device.
     pub budget: u64,
+    /// About what its report takes on the disk.
+    pub report: u64,
     /// The stages, in order.
     pub stages: Vec<Stage>,
     /// With the real architecture, and no weights.
@@ -76,7 +82,8 @@ impl Forecast {
         let columns = Planner { study, model: &model, counts: &counts, weights, pairs }.columns()?;
         let states = study.corpus().passages().len() * model.config().width() * size_of::<f32>()
             + 2 * pairs * size_of::<f64>();
-        let states = (columns * states) as u64;
+        let states = (columns * states + pairs * BYTES_PER_PAIR) as u64;
+        let report = (pairs * (CSV_BYTES[0] + columns * CSV_BYTES[1])) as u64;
         let budget = model.memory().saturating_sub(if placement.device.is_cuda() { 0 } else { states });
         let model = model.with_memory(budget);
 
@@ -109,13 +116,20 @@ impl Forecast {
             stages.push(stage);
             let of_fit =
                 jacobian.map(|[tokens, positions, blocks]| model.jacobian_needs(tokens, positions, blocks));
-            memory = of_fit.filter(|fit| fit.streamed > memory.streamed).unwrap_or(memory);
+            if let Some(MemoryNeeds { resident, streamed, least }) = of_fit {
+                memory = MemoryNeeds {
+                    resident: resident.max(memory.resident),
+                    streamed: streamed.max(memory.streamed),
+                    least: least.max(memory.least),
+                };
+            }
         }
-        Ok(Self { downloads, memory, states, budget, stages, model })
+        Ok(Self { downloads, memory, states, budget, report, stages, model })
     }
 
     /// Refuses studies, run one after another, that this machine's memory or disks are too small for.
-    pub fn check(forecasts: &[Self], cache: &Cache) -> Result<(), Error> {
+    /// `out` is the folder for their reports.
+    pub fn check(forecasts: &[Self], cache: &Cache, out: &Path) -> Result<(), Error> {
         forecasts.iter().try_for_each(Self::check_memory)?;
         let mut downloads: Vec<&Download> =
             forecasts.iter().flat_map(|forecast| &forecast.downloads).collect();
@@ -123,12 +137,13 @@ impl Forecast {
         downloads.dedup();
         let stored: u64 =
             forecasts.iter().flat_map(|forecast| &forecast.stages).map(|stage| stage.disk).sum();
+        let reports = forecasts.iter().map(|forecast| forecast.report).sum();
         let check = |stored: u64| {
             let fetched =
                 downloads.iter().filter_map(|own| Some((own.destination.as_deref()?, own.to_fetch)));
             check_space(
                 "the study",
-                &fetched.chain([(cache.folder(), stored)]).collect::<Vec<(&Path, u64)>>(),
+                &fetched.chain([(cache.folder(), stored), (out, reports)]).collect::<Vec<(&Path, u64)>>(),
             )
         };
         // What the cache holds may be this study's, and each stage checks again for what it lacks.
@@ -150,7 +165,7 @@ impl Forecast {
     }
 
     fn check_memory(&self) -> Result<(), Error> {
-        let (states, model) = (self.states, self.memory.streamed.min(self.memory.resident));
+        let (states, model) = (self.states, self.memory.least);
         let has_room =
             available_memory(Device::Cpu).is_none_or(|host| states <= host) && model <= self.budget;
         if has_room { Ok(()) } else { Err(Error::StudyTooLarge { states, model, budget: self.budget }) }

@@ -11,10 +11,14 @@ use crate::lenses::fitting::{fit_for, pieces};
 
 /// Two blocks are searched, and so trained again from other seeds.
 const BLOCKS_SEARCHED: usize = 2;
-/// A token's place and about 60 active features, in the cache.
-const BYTES_PER_FEATURE_ROW: usize = 450;
+/// About the active features of a published dictionary.
+const USUAL_L0: usize = 60;
+/// What the cache takes for a token's place, and for each of its active features.
+const BYTES_PER_ENTRY: usize = 7;
 /// About where the default stopping rule ends a fit.
 const PROMPTS_TO_SMOOTH: usize = 100;
+/// A pair's controls, matching and row of the report take as long as this many bytes do.
+const TRAFFIC_PER_PAIR: f64 = 12_000.0;
 
 /// One stage's share of the work.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -66,6 +70,7 @@ impl Planner<'_> {
         // A pair's states are mostly in the processor's caches.
         stage.traffic += (2 * self.weights + stage.disk) as f64
             + (self.pairs * self.columns()? * config.width()) as f64 / 2.0;
+        stage.traffic += self.pairs as f64 * (TRAFFIC_PER_PAIR + 500.0 * self.columns()? as f64);
         Ok(stage)
     }
 
@@ -82,9 +87,9 @@ impl Planner<'_> {
         let depth = layers.last().map_or(0, |last| last + 1);
         let training =
             settings.source.is_none().then(|| self.training(settings, layers.len(), depth)).transpose()?;
-        let weights = match &training {
-            Some(_) => layers.len() * recipe(&settings.train)?.features * width,
-            None => published.iter().sum::<u64>() as usize / (2 * size_of::<f32>()),
+        let (weights, active) = match training.as_ref().map(|_| recipe(&settings.train)).transpose()? {
+            Some(recipe) => (layers.len() * recipe.features * width, recipe.k),
+            None => (published.iter().sum::<u64>() as usize / (2 * size_of::<f32>()), USUAL_L0),
         };
 
         let mut stage =
@@ -103,8 +108,8 @@ impl Planner<'_> {
         let rows = plain.positions * halves / 2 + chats.positions + works.positions + references * reference;
         stage.operations += 2.0 * rows as f64 * weights as f64;
         stage.disk = (layers.len()
-            * (rows * BYTES_PER_FEATURE_ROW + (documents + references * reference / 40) * width * 12))
-            as u64;
+            * (rows * (1 + active) * BYTES_PER_ENTRY
+                + (documents + references * reference / 40) * width * 12)) as u64;
 
         if self.study.settings().readings.contains(&Reading::Forced) {
             // Each side of a pair is read once, and its passage goes through the later blocks in 23 variants.

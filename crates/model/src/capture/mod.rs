@@ -28,12 +28,10 @@ impl Model {
         mut sink: impl FnMut(Captured<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         probes.iter().enumerate().try_for_each(|(index, probe)| self.check_probe(index, probe))?;
-        let mut batches = VecDeque::from(batches(probes, self.batch_tokens));
-        let (tokens, bytes) = batches
-            .iter()
-            .map(|batch| self.demand(probes, batch))
-            .max_by_key(|own| own.1)
-            .unwrap_or_default();
+        let mut batches = VecDeque::from(self.batches(probes));
+        let largest =
+            batches.iter().map(|batch| (self.demand(batch.tokens, batch.outputs), batch.tokens)).max();
+        let (bytes, tokens) = largest.unwrap_or_default();
         let streams = self.admit(|| format!("a batch of {tokens} tokens"), bytes)?;
 
         let (_no_gradients, refusal) = (tch::no_grad_guard(), RefCell::new(None));
@@ -65,7 +63,7 @@ impl Model {
     /// The number of tokens that [`capture`](Self::capture) computes for these probes.
     pub fn tokens_computed(&self, probes: &[Probe<'_>]) -> Result<usize, Error> {
         probes.iter().enumerate().try_for_each(|(index, probe)| self.check_probe(index, probe))?;
-        Ok(batches(probes, self.batch_tokens).iter().map(|batch| batch.tokens).sum())
+        Ok(self.batches(probes).iter().map(|batch| batch.tokens).sum())
     }
 
     fn check_probe(&self, prompt: usize, probe: &Probe<'_>) -> Result<(), Error> {
@@ -81,17 +79,46 @@ impl Model {
         }
     }
 
-    /// A batch's tokens, and the memory that it takes beside the weights.
-    fn demand(&self, probes: &[Probe<'_>], batch: &Batch) -> (usize, u64) {
-        let output = |&probe: &usize| {
-            let Probe { sites, pool, .. } = &probes[probe];
+    /// The memory that a batch takes beside the weights. Its outputs are copied twice on their way out.
+    fn demand(&self, tokens: usize, outputs: u64) -> u64 {
+        self.config().working_bytes(tokens, self.placement()).max(3 * outputs)
+    }
+
+    /// Sorts the probes, which brings shared prefixes together, and cuts them into batches that fit the memory.
+    fn batches(&self, probes: &[Probe<'_>]) -> Vec<Batch> {
+        let mut order: Vec<usize> =
+            (0..probes.len()).filter(|&probe| !probes[probe].sites.is_empty()).collect();
+        order.sort_by_cached_key(|&probe| probes[probe].needed());
+        let (mut batches, mut before, size) = (Vec::<Batch>::new(), &[][..], self.batch_tokens);
+        for probe in order {
+            let (ids, Probe { sites, pool, .. }) = (probes[probe].needed(), &probes[probe]);
             // The head gives a row for each position before any mean is taken.
-            let rows = |site| if site == Site::Logits { pool.positions().len() } else { pool.rows() };
-            sites.iter().map(|&site| self.config().site_bytes(site, rows(site))).max().unwrap_or(0)
-        };
-        // Rows are copied twice on their way out.
-        let outputs = 3 * batch.probes.iter().map(output).sum::<u64>();
-        (batch.tokens, self.config().working_bytes(batch.tokens, self.placement()).max(outputs))
+            let rows_at = |site| if site == Site::Logits { pool.positions().len() } else { pool.rows() };
+            let outputs =
+                sites.iter().map(|&site| self.config().site_bytes(site, rows_at(site))).max().unwrap_or(0);
+            let shared = common_prefix(std::mem::replace(&mut before, ids), ids);
+            // A batch may outgrow its size by one prompt, to avoid computing a sizeable prefix again.
+            let room = if 8 * shared >= size { ids.len() + size.max(shared) } else { size };
+            let has_room = |batch: &&mut Batch| {
+                let tokens = batch.tokens + ids.len() - shared;
+                let bytes = self.demand(tokens, batch.outputs + outputs);
+                tokens <= room
+                    && batch.kept + pool.rows() <= 2 * room
+                    && self.needs(bytes).streamed <= self.memory()
+            };
+            match batches.last_mut().filter(has_room) {
+                Some(batch) => {
+                    batch.probes.push(probe);
+                    batch.tokens += ids.len() - shared;
+                    batch.kept += pool.rows();
+                    batch.outputs += outputs;
+                }
+                None => {
+                    batches.push(Batch { probes: vec![probe], tokens: ids.len(), kept: pool.rows(), outputs })
+                }
+            }
+        }
+        batches
     }
 
     fn lane<'a>(
@@ -126,31 +153,8 @@ struct Batch {
     probes: Vec<usize>,
     /// Those that are computed.
     tokens: usize,
-}
-
-/// Sorts the probes, which brings shared prefixes together, and cuts them into batches.
-fn batches(probes: &[Probe<'_>], batch_tokens: usize) -> Vec<Batch> {
-    let mut order: Vec<usize> = (0..probes.len()).filter(|&probe| !probes[probe].sites.is_empty()).collect();
-    order.sort_by_cached_key(|&probe| probes[probe].needed());
-    let mut batches: Vec<Batch> = Vec::new();
-    let (mut computed, mut kept, mut before) = (0, 0, &[][..]);
-    for probe in order {
-        let (ids, rows) = (probes[probe].needed(), probes[probe].pool.rows());
-        let shared = common_prefix(before, ids);
-        // A batch may outgrow its size by one prompt, to avoid computing a sizeable prefix again.
-        let room =
-            if 8 * shared >= batch_tokens { ids.len() + batch_tokens.max(shared) } else { batch_tokens };
-        (computed, kept, before) = (computed + ids.len() - shared, kept + rows, ids);
-        match batches.last_mut() {
-            Some(batch) if computed <= room && kept <= 2 * room => {
-                batch.probes.push(probe);
-                batch.tokens = computed;
-            }
-            _ => {
-                batches.push(Batch { probes: vec![probe], tokens: ids.len() });
-                (computed, kept) = (ids.len(), rows);
-            }
-        }
-    }
-    batches
+    /// The rows that are kept at a site.
+    kept: usize,
+    /// Their bytes, at the widest.
+    outputs: u64,
 }

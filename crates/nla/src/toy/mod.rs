@@ -16,7 +16,6 @@ use crate::train::check_vacant;
 use crate::{Error, Lesson, Pair, PairOptions, Schedule, Scores, WarmStart};
 
 const LAYER: usize = 2;
-const HELD_OUT: usize = 500;
 const LESSONS_PER_STORY: usize = 2;
 
 /// How to make the toy. It shows that the mechanics work, and says nothing of real models.
@@ -24,6 +23,8 @@ const LESSONS_PER_STORY: usize = 2;
 pub struct Toy {
     /// The stories to train on.
     pub stories: usize,
+    /// The stories to test on.
+    pub held_out: usize,
     /// Fixes the stories and the training.
     pub seed: u64,
 }
@@ -47,7 +48,7 @@ pub struct ToyReport {
 
 impl Default for Toy {
     fn default() -> Self {
-        Self { stories: 32_000, seed: 0 }
+        Self { stories: 32_000, held_out: 500, seed: 0 }
     }
 }
 
@@ -77,7 +78,7 @@ impl Toy {
                 .map(|id| id as u32)
                 .collect()
         };
-        let held_out: Vec<Story> = (0..HELD_OUT).map(|_| Story::new(&mut random)).collect();
+        let held_out: Vec<Story> = (0..self.held_out).map(|_| Story::new(&mut random)).collect();
         let known: HashSet<Vec<u32>> = held_out.iter().map(&ids_of).collect();
         let mut stories: Vec<Story> = (0..self.stories).map(|_| Story::new(&mut random)).collect();
         stories.retain(|story| !known.contains(&ids_of(story)));
@@ -127,7 +128,7 @@ impl Toy {
             .iter()
             .map(|found| stories::stated(found.text.as_deref().unwrap_or_default()))
             .collect();
-        let share = |count: usize| count as f64 / HELD_OUT as f64;
+        let share = |count: usize| count as f64 / self.held_out as f64;
         let fact = |(at, name)| {
             let mut counts = BTreeMap::new();
             truth.iter().for_each(|facts| *counts.entry(facts[at]).or_insert(0) += 1);
@@ -139,7 +140,7 @@ impl Toy {
             (name, share(right), share(counts.into_values().max().unwrap_or(0)))
         };
         Ok(ToyReport {
-            held_out: HELD_OUT,
+            held_out: self.held_out,
             answered: share(replies.iter().zip(&held_out).filter(is_right).count()),
             described: found.descriptions.iter().filter(|found| found.text.is_some()).count(),
             teacher: Scores::of(

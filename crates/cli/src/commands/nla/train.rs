@@ -96,7 +96,7 @@ pub(super) fn run(args: Args) -> Result<Outcome> {
 }
 
 fn toy(args: &Args, progress: impl FnMut(&str, usize, usize)) -> Result<Outcome> {
-    let found = Toy { stories: args.stories as usize, seed: args.seed }.train(
+    let found = Toy { stories: args.stories as usize, seed: args.seed, ..Toy::default() }.train(
         &args.out,
         args.compute.placement()?,
         progress,

@@ -79,7 +79,12 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         return args.read_shard(shard, &studies);
     }
     let Some(out) = args.out.as_ref().filter(|_| !args.dry_run) else {
-        return needs::describe(&studies, &args.forecasts(&studies)?, args.compute.placement()?);
+        return needs::describe(
+            &studies,
+            &args.forecasts(&studies)?,
+            args.compute.placement()?,
+            args.out.as_deref(),
+        );
     };
     ensure!(!out.is_file(), "{} is a file; --out takes a folder", out.display());
     let folder_of = |run: usize| if run == 0 { out.clone() } else { out.join(format!("replication-{run}")) };
@@ -103,7 +108,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         Err(error) if needs::is_outage(&error) => Vec::new(),
         forecasts => forecasts?,
     };
-    Forecast::check(&forecasts, &Cache::standard()?)?;
+    Forecast::check(&forecasts, &Cache::standard()?, out)?;
     let find =
         |run: usize| args.find(run, &studies[run], forecasts.get(run).map(|own| own.budget), &folder_of(run));
 

@@ -1,5 +1,7 @@
 //! What `study --dry-run` prints.
 
+use std::path::Path;
+
 use anyhow::{Result, anyhow};
 use dissensus::Forecast;
 use dissensus::model::Placement;
@@ -9,7 +11,12 @@ use serde_json::json;
 
 use crate::commands::Outcome;
 
-pub(super) fn describe(studies: &[Study], forecasts: &[Forecast], placement: Placement) -> Result<Outcome> {
+pub(super) fn describe(
+    studies: &[Study],
+    forecasts: &[Forecast],
+    placement: Placement,
+    out: Option<&Path>,
+) -> Result<Outcome> {
     let (mut lines, mut runs, mut downloads) = (Vec::new(), Vec::new(), Vec::new());
     let (mut disk, mut time) = (0, 0.0);
     for (study, forecast) in studies.iter().zip(forecasts) {
@@ -26,7 +33,10 @@ pub(super) fn describe(studies: &[Study], forecasts: &[Forecast], placement: Pla
             [memory.resident, memory.streamed, states, budget].map(readable);
         let way = if forecast.streams() { "streamed" } else { "held" };
         lines.push(format!("  Memory on {placement}: {held} with the weights held, {streamed} streamed. Within {budget}, they are {way}."));
-        lines.push(format!("  The passages' states take {states} more."));
+        lines.push(format!(
+            "  The passages' states take {states} more, and the report {} of disk.",
+            readable(forecast.report)
+        ));
 
         let mut run = json!(forecast);
         for (at, (stage, seconds)) in forecast.stages.iter().zip(forecast.seconds()?).enumerate() {
@@ -40,11 +50,12 @@ pub(super) fn describe(studies: &[Study], forecasts: &[Forecast], placement: Pla
             (disk, time) = (disk + stage.disk, time + seconds);
         }
         run["streams"] = forecast.streams().into();
+        disk += forecast.report;
         runs.push(run);
     }
     let download: u64 = downloads.iter().map(|download| download.to_fetch).sum();
     lines.push(format!(
-        "In all: {} to download, {} in the cache, and about {} if nothing is cached and no reading stops at the gate.",
+        "In all: {} to download, {} more of disk, and about {} if nothing is cached and no reading stops at the gate.",
         readable(download),
         readable(disk),
         duration(time)
@@ -53,7 +64,9 @@ pub(super) fn describe(studies: &[Study], forecasts: &[Forecast], placement: Pla
         Outcome::new(lines, json!({"runs": runs, "download": download, "disk": disk, "seconds": time}));
     outcome.failure = match downloads.iter().find(|download| download.bytes.is_none()) {
         Some(absent) => Some(anyhow!("{} was not found; check its path", absent.name)),
-        None => Forecast::check(forecasts, &Cache::standard()?).err().map(Into::into),
+        None => Forecast::check(forecasts, &Cache::standard()?, out.unwrap_or(Path::new(".")))
+            .err()
+            .map(Into::into),
     };
     Ok(outcome)
 }

@@ -27,7 +27,9 @@ fn the_full_profile_checks_access_then_runs_on_the_published_layouts() {
     );
     let forecast = json_of(&mut study("--dry-run", hub::TOKEN));
     assert!(
-        hub.fetched().iter().all(|file| file.ends_with(".json") || file.ends_with(".yaml")),
+        hub.fetched()
+            .iter()
+            .all(|file| [".json", ".yaml", ".jinja"].iter().any(|small| file.ends_with(small))),
         "{:?}",
         hub.fetched()
     );

@@ -1,0 +1,30 @@
+"""Transformers with every weight offloaded to disk. All prompts go as one batch, so each weight is read once."""
+
+import json
+import resource
+import sys
+import time
+from pathlib import Path
+
+import torch
+import transformers
+
+
+def main() -> None:
+    folder = Path(sys.argv[1])
+    ids = torch.tensor(json.loads((folder / "prompts.json").read_text(encoding="utf-8")))
+    transformers.logging.disable_progress_bar()
+    model = transformers.AutoModel.from_pretrained(
+        folder, dtype=torch.float32, device_map={"": "disk"}, offload_folder=folder / "offload"
+    )
+    model.norm = torch.nn.Identity()
+    with torch.inference_mode():
+        start = time.perf_counter()
+        states = model(input_ids=ids, use_cache=False).last_hidden_state.mean(1)
+        seconds = time.perf_counter() - start
+    gigabytes = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9, 2)
+    print(json.dumps({"seconds": seconds, "gigabytes": gigabytes, "states": states.flatten().tolist()}))
+
+
+if __name__ == "__main__":
+    main()
