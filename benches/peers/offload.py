@@ -1,7 +1,6 @@
 """Transformers with every weight offloaded to disk. All prompts go as one batch, so each weight is read once."""
 
 import json
-import resource
 import sys
 import time
 from pathlib import Path
@@ -22,7 +21,9 @@ def main() -> None:
         start = time.perf_counter()
         states = model(input_ids=ids, use_cache=False).last_hidden_state.mean(1)
         seconds = time.perf_counter() - start
-    gigabytes = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9, 2)
+    # Not getrusage, whose peak is inherited from the parent.
+    peak = Path("/proc/self/status").read_text(encoding="utf-8").split("VmHWM:")[1].split()[0]
+    gigabytes = round(int(peak) * 1024e-9, 2)
     print(json.dumps({"seconds": seconds, "gigabytes": gigabytes, "states": states.flatten().tolist()}))
 
 

@@ -22,14 +22,26 @@ pub struct Intervention {
 
 /// What an [`Intervention`] does. Words are token ids.
 #[derive(Debug, Clone, PartialEq)]
-#[allow(missing_docs, reason = "each variant's description names its fields")]
 pub enum Change {
-    /// Adds the `word`'s unit direction, times `strength` and the block's median residual norm.
-    Steer { word: u32, strength: f64 },
-    /// Removes the span of the `words`' directions, which zeroes their logits but for any bias.
-    Ablate { words: Vec<u32> },
-    /// Gives each of two `words` the coordinate that the other has in a clean run, or `strength` of the way there.
-    Swap { words: [u32; 2], strength: f64 },
+    /// Adds a word's unit direction.
+    Steer {
+        /// The word.
+        word: u32,
+        /// In units of the block's median residual norm.
+        strength: f64,
+    },
+    /// Removes the span of some words' directions, which zeroes their logits but for any bias.
+    Ablate {
+        /// The words.
+        words: Vec<u32>,
+    },
+    /// Gives each of two words the coordinate that the other has in a clean run.
+    Swap {
+        /// The words.
+        words: [u32; 2],
+        /// How much of the way to go; 1 is all of it.
+        strength: f64,
+    },
 }
 
 impl Reader<'_> {

@@ -22,6 +22,9 @@ pub(crate) trait Weights {
     fn get(&self, name: &str, shape: &[i64]) -> Result<Tensor, Error>;
     fn has(&self, name: &str) -> bool;
 
+    /// A hint that a block's weights are wanted next.
+    fn prefetch(&self, _block: usize) {}
+
     /// Some rows of a matrix, without holding the others where that can be done.
     fn rows(&self, name: &str, shape: [i64; 2], rows: &[usize]) -> Result<Tensor, Error> {
         let matrix = self.get(name, &shape)?;
@@ -122,6 +125,15 @@ impl Weights for Checkpoint {
 
     fn has(&self, name: &str) -> bool {
         self.find(name).is_some()
+    }
+
+    fn prefetch(&self, block: usize) {
+        let starts = PREFIXES.map(|prefix| ["layers", "h"].map(|list| format!("{prefix}{list}.{block}.")));
+        let own = self
+            .file_of
+            .iter()
+            .filter(|(name, _)| starts.as_flattened().iter().any(|start| name.starts_with(start)));
+        own.for_each(|(name, &file)| self.files[file].prefetch(name));
     }
 
     fn rows(&self, name: &str, shape: [i64; 2], rows: &[usize]) -> Result<Tensor, Error> {

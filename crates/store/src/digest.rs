@@ -18,8 +18,9 @@ pub fn sha256(bytes: &[u8]) -> String {
 pub fn sha256_of_file(path: &Path) -> Result<String, Error> {
     let (found, blob) = (of_contents(path)?, path.canonicalize().map_err(Error::io("read", path))?);
     let is_blob = blob.parent().is_some_and(|folder| folder.ends_with("blobs"));
-    match blob.file_name().filter(|name| is_blob && name.len() == found.len()) {
-        Some(name) if *name != *found => Err(Error::DamagedDownload { file: path.to_owned(), blob }),
+    let is_checksum = |name: &&str| name.len() == found.len() && hex::decode(name).is_ok();
+    match blob.file_name().and_then(|name| name.to_str()).filter(|name| is_blob && is_checksum(name)) {
+        Some(name) if name != found => Err(Error::DamagedDownload { file: path.to_owned(), blob }),
         _ => Ok(found),
     }
 }

@@ -1,8 +1,8 @@
 //! A set of files that lies in a folder or on the Hub.
 
+use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-use std::{env, fmt};
 
 use crate::Error;
 
@@ -141,9 +141,10 @@ pub(crate) fn size_on_disk(file: &Path) -> Result<Size, Error> {
 
 impl HubOptions {
     /// Whether these options or `HF_HUB_OFFLINE` forbid the network.
-    pub fn is_offline(&self) -> bool {
+    #[cfg(feature = "network")]
+    pub(crate) fn is_offline(&self) -> bool {
         let is_true = |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
-        self.offline || env::var("HF_HUB_OFFLINE").is_ok_and(is_true)
+        self.offline || std::env::var("HF_HUB_OFFLINE").is_ok_and(is_true)
     }
 }
 

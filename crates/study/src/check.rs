@@ -46,15 +46,19 @@ pub struct DesignSummary {
 
 /// One question's passages and pairs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "the fields are those of `DesignSummary`")]
 pub struct QuestionSummary {
+    /// Its wording.
     pub question: String,
     /// The question in the reader's language.
     #[serde(default)]
     pub gloss: Option<String>,
+    /// The passages that answer it.
     pub passages: usize,
+    /// Its pairs that agree.
     pub same: usize,
+    /// Its pairs that disagree.
     pub different: usize,
+    /// Whether it has both kinds.
     pub informative: bool,
     /// Its side of the split.
     pub part: Part,

@@ -90,8 +90,9 @@ impl CorpusSettings {
 /// A local file, or a published one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a path, or { url = \"…\", sha256 = \"…\" }")]
-#[allow(missing_docs)]
 pub enum FileSource {
+    /// On this machine.
     Path(PathBuf),
+    /// Downloaded once, and checked.
     Pinned(Pinned),
 }

@@ -26,6 +26,7 @@ mod dense;
 mod error;
 mod features;
 mod findings;
+mod gate;
 mod history;
 mod lens;
 mod load;
@@ -54,6 +55,7 @@ pub use features::{
     SortedFeatures, Subset, Swap, SwapResult, SwappedAnswers, TrainSettings, Translation,
 };
 pub use findings::{Findings, PairRow, ReadingGaps};
+pub use gate::Progress;
 pub use history::{Concept, ConceptFeature, History, OppositionResult, Separation, Side};
 pub use lens::{LeanColumn, LeanGrid, Leanings, LensCard, LensResults, LensSettings, LensSource};
 pub use load::InputFile;
@@ -63,4 +65,4 @@ pub use replication::{Counterpart, Replica, Replication};
 pub use results::{FORMAT_VERSION, ForcedAnswers, Gate, GateRow, Provenance, ReadingResult, Results};
 pub use settings::{DEFAULT_MODEL, Settings, SplitSettings};
 pub use source::{Input, ModelCard, Readout, SourceError, StateSource};
-pub use study::{Progress, Study};
+pub use study::Study;

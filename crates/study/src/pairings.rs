@@ -37,9 +37,10 @@ pub struct PairingResult {
 
 /// One reading within one pairing.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct PairingReading {
+    /// The reading.
     pub reading: Reading,
+    /// The gate's verdict on these pairs alone.
     pub verdict: Verdict,
     /// Absent if these pairs cannot show an effect.
     pub peak: Option<GateRow>,

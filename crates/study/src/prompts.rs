@@ -24,25 +24,32 @@ pub enum Reading {
 
 /// A study's prompts. `{text}` and `{question}` stand for the passage's own.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "one template for each chat reading")]
 pub struct Prompts {
+    /// The message of the `asked` reading.
     pub asked: String,
+    /// That of `claim`.
     pub claim: String,
+    /// That of `forced`.
     pub forced: String,
-    /// The spellings of each forced answer, whose probabilities are added.
+    /// The spellings of the forced answer yes, whose probabilities are added.
     pub yes: Vec<String>,
+    /// Likewise for no.
     pub no: Vec<String>,
 }
 
 /// Replacements for some of the standard [`Prompts`].
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[allow(missing_docs, reason = "the fields are those of `Prompts`")]
 pub struct PromptSettings {
+    /// In place of [`Prompts::asked`].
     pub asked: Option<String>,
+    /// In place of [`Prompts::claim`].
     pub claim: Option<String>,
+    /// In place of [`Prompts::forced`].
     pub forced: Option<String>,
+    /// In place of [`Prompts::yes`].
     pub yes: Option<Vec<String>>,
+    /// In place of [`Prompts::no`].
     pub no: Option<Vec<String>>,
 }
 

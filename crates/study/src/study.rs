@@ -1,18 +1,13 @@
-//! A corpus with its settings, and the order of the stages.
+//! A corpus with its settings and its pairs.
 
 use std::collections::HashSet;
 
 use dissensus_corpus::{Corpus, Language, Passage, Sorting};
-use dissensus_stats::{CosineDistance, Covariate, Estimate, Gap};
-use dissensus_store::{Cache, public_name, sha256};
-use ndarray::{Array2, ArrayView2, Axis};
+use dissensus_stats::{CosineDistance, Estimate, Gap};
+use ndarray::{Array2, ArrayView2};
 
 use crate::pairs::Pairs;
-use crate::readings::{Reader, States};
-use crate::{
-    Error, FORMAT_VERSION, Findings, InputFile, ModelCard, Prompts, Provenance, Reading, ReadingGaps,
-    Results, Settings, StateSource, dense,
-};
+use crate::{Error, Findings, InputFile, Prompts, Settings};
 
 /// A corpus, paired and ready to be read.
 pub struct Study {
@@ -31,19 +26,6 @@ pub struct Study {
     pub(crate) unsampled: Vec<Passage>,
     /// The texts of the works that no passage cites.
     pub(crate) uncited: Vec<String>,
-}
-
-type Objections = Vec<(Reading, Option<String>)>;
-
-/// How far the reading has come.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Progress {
-    /// The passages in all.
-    pub passages: usize,
-    /// Those read so far.
-    pub read: usize,
-    /// Those of them that came from the cache.
-    pub from_cache: usize,
 }
 
 impl Study {
@@ -119,91 +101,6 @@ impl Study {
         &self.inputs
     }
 
-    /// Reads the passages and runs the dense gate. What is in `cache` is not computed again.
-    pub fn run(
-        &self,
-        source: &dyn StateSource,
-        cache: &Cache,
-        mut progress: impl FnMut(Progress),
-    ) -> Result<Findings, Error> {
-        let (reader, objections) = self.reader(source)?;
-        let Reader { card, layers, readings, .. } = &reader;
-        let mut states = reader.read(cache, &mut progress)?;
-        let mut pairs = self.pairs.clone();
-        let embeddings = self.layer_gaps("the input embeddings", &states.remove(0), &[0])?;
-        pairs.covariates.push(Covariate {
-            name: "embeddings".into(),
-            values: embeddings.into_iter().collect(),
-            match_on: false,
-        });
-        let design = self.design(&pairs)?;
-
-        let (mut gaps, mut answers) = (Vec::new(), None);
-        for (&reading, states) in readings.iter().zip(states) {
-            let values = self.layer_gaps(&format!("the {reading} reading"), &states, layers)?;
-            gaps.push(ReadingGaps { reading, gaps: values, adjusted: Vec::new() });
-            if reading == Reading::Forced {
-                answers = Some(dense::answer_probabilities(&states.answers, self.prompts.yes.len()));
-            }
-        }
-        let stage = dense::Stage { objections: &objections, layers };
-        let views: Vec<_> = gaps.iter().map(|gaps| gaps.gaps.view()).collect();
-        let gate = stage.gate(&design, &views, &views)?;
-        for (gaps, peak) in gaps.iter_mut().zip(gate.readings.iter().filter_map(|result| result.peak)) {
-            gaps.adjusted = design.adjusted_gaps(
-                gaps.gaps.index_axis(Axis(1), layers.partition_point(|&layer| layer < peak)),
-            )?;
-        }
-        let results = Results {
-            format_version: FORMAT_VERSION,
-            passages: self.corpus.passages().len(),
-            pairs: pairs.pairs.len(),
-            design: self.summarize(&pairs, Some(&design))?,
-            unanimous: stage.gate_on_unanimous(&pairs, &self.settings, &gaps)?,
-            forced: answers
-                .as_ref()
-                .map(|answers| dense::forced_answers(&design, &pairs, answers))
-                .transpose()?,
-            dense: gate,
-            features: None,
-            lens: None,
-            history: None,
-            replications: Vec::new(),
-            pairings: self.gate_by_pairing(&stage, &design, &gaps)?,
-            provenance: self.provenance(card.clone()),
-        };
-        let mut findings = Findings::new(results, &self.corpus, pairs, &design, gaps, answers);
-        findings.results.history = self.history(&findings);
-        Ok(findings)
-    }
-
-    /// The reader of all that can be read, and each reading asked for with the reason if it cannot.
-    pub(crate) fn reader<'a>(
-        &'a self,
-        source: &'a dyn StateSource,
-    ) -> Result<(Reader<'a>, Objections), Error> {
-        // A design that cannot be tested is refused before the long stage, not after it.
-        self.summarize(&self.pairs, Some(&self.design(&self.pairs)?))?;
-        let card = source
-            .describe()
-            .map_err(|error| Error::Source { what: "the model".into(), source: error.cause })?;
-        let layers = self.settings.layers_of(card.blocks)?;
-        let objections: Objections = self
-            .settings
-            .readings
-            .iter()
-            .map(|&reading| (reading, self.objection(source, reading)))
-            .collect();
-        let readings: Vec<Reading> =
-            objections.iter().filter(|(_, why)| why.is_none()).map(|(reading, _)| *reading).collect();
-        if readings.is_empty() {
-            let reasons =
-                objections.iter().filter_map(|(reading, why)| Some(format!("{reading}: {}", why.as_ref()?)));
-            return Err(Error::NothingRan { reasons: reasons.collect::<Vec<_>>().join("; ") });
-        }
-        Ok((Reader { study: self, source, card, layers, readings }, objections))
-    }
-
     /// Runs the comparison on named states from anywhere, each `[passages, width]` in the corpus's
     /// order. There is no model, and so no control for input embeddings.
     pub fn compare_states(&self, states: &[(String, ArrayView2<'_, f32>)]) -> Result<Vec<Estimate>, Error> {
@@ -228,20 +125,6 @@ impl Study {
         }
     }
 
-    fn objection(&self, source: &dyn StateSource, reading: Reading) -> Option<String> {
-        let passages = self.corpus.passages();
-        let mut objections =
-            passages.iter().map(|passage| source.objection(&self.prompts.input(reading, passage)));
-        let (first, why) = objections.by_ref().enumerate().find_map(|(index, why)| Some((index, why?)))?;
-        let about_the_model = first == 0 && objections.all(|other| other.as_ref() == Some(&why));
-        Some(if about_the_model { why } else { format!("passage {:?}: {why}", passages[first].id) })
-    }
-
-    fn layer_gaps(&self, what: &str, states: &States, layers: &[usize]) -> Result<Array2<f64>, Error> {
-        let names = layers.iter().map(|layer| format!("{what}, block {layer}"));
-        self.gaps(&names.zip(states.values.outer_iter()).collect::<Vec<_>>())
-    }
-
     pub(crate) fn gaps(&self, states: &[(String, ArrayView2<'_, f32>)]) -> Result<Array2<f64>, Error> {
         let (members, expected) = (self.pairs.members(), self.corpus.passages().len());
         let mut gaps = Array2::zeros((members.len(), states.len()));
@@ -263,25 +146,5 @@ impl Study {
     pub(crate) fn name_passage(&self, index: usize) -> String {
         let place = self.corpus.place(index).map(|place| format!(" ({place})")).unwrap_or_default();
         format!("passage {:?}{place}", self.corpus.passages()[index].id)
-    }
-
-    fn provenance(&self, card: ModelCard) -> Provenance {
-        let mut provenance = Provenance {
-            id: String::new(),
-            software: dissensus_store::SOFTWARE.into(),
-            model: ModelCard { name: public_name(&card.name), ..card },
-            inputs: self
-                .inputs
-                .iter()
-                .map(|input| InputFile { path: Default::default(), ..input.clone() })
-                .collect(),
-            language: self.language,
-            prompts: self.prompts.clone(),
-            settings: self.settings.clone().without_folders(),
-        };
-        provenance.id =
-            sha256(serde_json::json!([provenance, self.corpus.passages()]).to_string().as_bytes())[..12]
-                .to_owned();
-        provenance
     }
 }

@@ -2,11 +2,13 @@
 #![allow(unsafe_code, reason = "mapping a file, and showing the mapping to libtorch")]
 
 use std::fs::File;
+use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use dissensus_store::Error as StoreError;
 use memmap2::{Mmap, MmapOptions};
+use rustix::fs::{Advice, fadvise};
 use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensors};
 use tch::{Device, Kind, Tensor};
@@ -95,6 +97,20 @@ impl TensorFile {
             filled += run.len() as i64;
         }
         Ok(loaded)
+    }
+
+    /// Has the system read a tensor into its cache of files in the background, if it will.
+    pub fn prefetch(&self, name: &str) {
+        // The system cuts a longer request short.
+        const STEP: usize = 128 << 10;
+        let (Some(info), Ok(file)) = (self.header.info(name), self.file.try_clone()) else { return };
+        let mut starts =
+            (self.data_start + info.data_offsets.0..self.data_start + info.data_offsets.1).step_by(STEP);
+        let ask = move || {
+            starts
+                .try_for_each(|at| fadvise(&file, at as u64, NonZeroU64::new(STEP as u64), Advice::WillNeed))
+        };
+        std::thread::Builder::new().spawn(ask).ok();
     }
 
     /// The values of a tensor of 32-bit or 64-bit integers.

@@ -9,8 +9,10 @@ use crate::Error;
 /// Below this, repacking the weights for oneDNN costs more than it saves.
 const FEWEST_ROWS_FOR_ONEDNN: i64 = 64;
 const FEWEST_VALUES_FOR_ONEDNN: usize = 20_480;
-/// From here on it loses to MKL; at the width of a large model's MLP, by three times.
-const TOO_WIDE_FOR_ONEDNN: i64 = 8_192;
+/// It is slower than MKL on more weights than this at once, and a quarter faster on tiles of them.
+const MOST_WEIGHTS_FOR_ONEDNN: i64 = 1 << 23;
+/// From this many inputs on it is three times slower, so those are cut too, into runs of the second.
+const TOO_WIDE_FOR_ONEDNN: [i64; 2] = [8_192, 1_024];
 /// Below this, waking the other threads costs more than it saves.
 const FEWEST_WEIGHTS_TO_SHARE: usize = 1 << 16;
 
@@ -21,13 +23,17 @@ static ONEDNN_IS_FASTER: LazyLock<bool> = LazyLock::new(|| is_amd() && tch::util
 pub fn linear(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor, Error> {
     let (rows, inputs) = x.size2()?;
     if *ONEDNN_IS_FASTER
-        && inputs < TOO_WIDE_FOR_ONEDNN
         && rows >= FEWEST_ROWS_FOR_ONEDNN
         && x.numel() > FEWEST_VALUES_FOR_ONEDNN
         && x.device() == Device::Cpu
         && x.f_kind()? == Kind::Float
     {
-        as_convolution(x, weight, bias)
+        let across = if inputs < TOO_WIDE_FOR_ONEDNN[0] { inputs } else { TOO_WIDE_FOR_ONEDNN[1] };
+        if across == inputs && weight.numel() as i64 <= MOST_WEIGHTS_FOR_ONEDNN {
+            return as_convolution(x, weight, bias);
+        }
+        // Half as many, in whole registers' worth of outputs.
+        in_tiles(x, weight, bias, [MOST_WEIGHTS_FOR_ONEDNN / 2 / across / 64 * 64, across])
     } else if rows == 1
         && weight.numel() >= FEWEST_WEIGHTS_TO_SHARE
         && x.device() == Device::Cpu
@@ -47,6 +53,24 @@ fn in_shares(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>, threads: i64) -
     let column = x.f_tr()?.f_expand([shares, -1, -1], false)?;
     let product = weight.f_view([shares, -1, inputs])?.f_bmm(&column)?.f_view([1, outputs])?;
     Ok(if let Some(bias) = bias { product.f_add(bias)? } else { product })
+}
+
+fn in_tiles(
+    x: &Tensor,
+    weight: &Tensor,
+    bias: Option<&Tensor>,
+    [down, across]: [i64; 2],
+) -> Result<Tensor, Error> {
+    let columns: Vec<Tensor> =
+        x.f_split(across, 1)?.iter().map(Tensor::f_contiguous).collect::<Result<_, _>>()?;
+    let of_band = |band: &Tensor| {
+        let tiles = band.f_split(across, 1)?;
+        let product = |at: usize| as_convolution(&columns[at], &tiles[at].f_contiguous()?, None);
+        (1..tiles.len()).try_fold(product(0)?, |mut sum, at| Ok(sum.f_add_(&product(at)?)?))
+    };
+    let bands: Vec<Tensor> = weight.f_split(down, 0)?.iter().map(of_band).collect::<Result<_, Error>>()?;
+    let mut product = Tensor::f_cat(&bands, 1)?;
+    Ok(if let Some(bias) = bias { product.f_add_(bias)? } else { product })
 }
 
 /// A 1×1 convolution over channels-last data is the same product, and reaches oneDNN without a copy.
@@ -83,6 +107,8 @@ mod tests {
         let (ours, plain) =
             (as_convolution(&x, &weight, Some(&bias)).unwrap(), x.matmul(&weight.tr()) + &bias);
         assert!(ours.allclose(&plain, 1e-4, 1e-4, false));
+        let tiled = in_tiles(&x, &weight, Some(&bias), [16, 40]).unwrap();
+        assert!(tiled.allclose(&plain, 1e-4, 1e-4, false));
         for threads in 1..5 {
             let shared = in_shares(
                 &x.narrow(0, 0, 1),
@@ -94,8 +120,13 @@ mod tests {
             assert!(shared.allclose(&plain.narrow(0, 0, 1).narrow(1, 0, 52), 1e-4, 1e-4, false));
         }
         let gradient = |y: &Tensor| {
-            Tensor::run_backward(&[(y * waves(301, 53)).sum(None)], &[&x], false, false).remove(0)
+            Tensor::run_backward(&[(y * waves(301, 53)).sum(None)], &[&x], true, false).remove(0)
         };
-        assert!(gradient(&ours).allclose(&gradient(&plain), 1e-4, 1e-4, false));
+        assert!([ours, tiled].iter().all(|route| gradient(route).allclose(
+            &gradient(&plain),
+            1e-4,
+            1e-4,
+            false
+        )));
     }
 }

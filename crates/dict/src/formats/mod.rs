@@ -4,8 +4,9 @@ mod arrays;
 mod circuit_tracer;
 mod gemma_scope;
 mod npz;
+pub(crate) mod own;
 mod place;
-pub(crate) mod saelens;
+mod saelens;
 mod sparsify;
 
 use dissensus_model::{HubOptions, Model};

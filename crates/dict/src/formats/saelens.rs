@@ -1,12 +1,7 @@
-//! SAELens: `cfg.json` and `sae_weights.safetensors`, old and new. Our own dictionaries are saved so.
-
-use std::collections::BTreeMap;
-use std::path::Path;
+//! SAELens: `cfg.json` and `sae_weights.safetensors`, old and new.
 
 use dissensus_model::Site;
-use dissensus_store::{sha256, sha256_of_file};
-use dissensus_tensor::{Layout, TensorWriter, to_vec};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tch::{Device, Tensor};
 
 use super::OpenOptions;
@@ -14,10 +9,10 @@ use super::arrays::{Arrays, Names};
 use super::place::{Place, read_config};
 use crate::encoder::Rule;
 use crate::normalization::{Normalization, Scaling};
-use crate::{Dictionary, Error, Parameters, Sites, Sparsity};
+use crate::{Dictionary, Error, Sites};
 
-const FORMAT_VERSION: u64 = 1;
-const WEIGHTS: &str = "sae_weights.safetensors";
+pub(super) const FORMAT_VERSION: u64 = 1;
+pub(super) const WEIGHTS: &str = "sae_weights.safetensors";
 
 struct Config(Value);
 
@@ -183,74 +178,4 @@ fn sites(config: &Config, is_transcoder: bool) -> Result<Sites, String> {
         input,
         output: if is_transcoder { site(&["hook_name_out", "out_hook_point"])? } else { input },
     })
-}
-
-impl Parameters {
-    /// Writes a folder that SAELens opens. `notes`, an object, is kept under `metadata.dissensus`.
-    pub fn save(&self, folder: &Path, sites: Sites, model: &str, mut notes: Value) -> Result<(), Error> {
-        let ((features, inputs), (_, outputs)) = (self.encoder.size2()?, self.decoder.size2()?);
-        let mut tensors =
-            vec![("b_enc", &self.encoder_bias), ("W_dec", &self.decoder), ("b_dec", &self.decoder_bias)];
-        let encoder = self.encoder.f_tr()?;
-        tensors.push(("W_enc", &encoder));
-        notes["format_version"] = FORMAT_VERSION.into();
-        let mut config = json!({
-            "d_in": inputs,
-            "d_sae": features,
-            "dtype": "float32",
-            "device": "cpu",
-            "apply_b_dec_to_input": false,
-            "normalize_activations": "none",
-            // Without a version of 6 or more, SAELens drops the metadata.
-            "metadata": {"sae_lens_version": "6.0.0", "model_name": model, "hook_name": sites.input.to_string(), "dissensus": notes},
-        });
-        let mut architecture = match &self.sparsity {
-            Sparsity::JumpRelu(threshold) => {
-                tensors.push(("threshold", threshold));
-                "jumprelu".to_owned()
-            }
-            Sparsity::TopK(k) => {
-                config["k"] = json!(k);
-                "topk".to_owned()
-            }
-        };
-        if sites.input != sites.output {
-            architecture += "_transcoder";
-            (config["d_out"], config["metadata"]["hook_name_out"]) =
-                (json!(outputs), json!(sites.output.to_string()));
-        }
-        config["architecture"] = architecture.into();
-
-        let mut writer = TensorWriter::create(
-            &folder.join(WEIGHTS),
-            tensors.iter().map(|(name, tensor)| Layout::like(*name, tensor)).collect(),
-            &BTreeMap::new(),
-        )?;
-        for (name, tensor) in tensors {
-            for (index, rows) in tensor.f_split(256, 0)?.iter().enumerate() {
-                writer.write(name, 256 * index, &to_vec(rows)?)?;
-            }
-        }
-        writer.finish()?;
-        config["metadata"]["dissensus"]["checksum"] = checksum(&config, folder)?.into();
-        // Last, so that a folder with a config is complete.
-        Ok(dissensus_store::write_atomically(&folder.join("cfg.json"), format!("{config:#}\n").as_bytes())?)
-    }
-}
-
-/// Of a config that does not hold it yet, and of the weights.
-fn checksum(config: &Value, folder: &Path) -> Result<String, Error> {
-    Ok(sha256(format!("{config} {}", sha256_of_file(&folder.join(WEIGHTS))?).as_bytes()))
-}
-
-/// The notes of a dictionary that was saved here and is unchanged; null for any other. `None` if the folder holds none.
-pub(crate) fn notes_in(folder: &Path) -> Option<Value> {
-    let file = folder.join("cfg.json");
-    let notes = || {
-        let mut config = read_config::<Value>(&file, false).ok()?;
-        let recorded =
-            config.pointer_mut("/metadata/dissensus")?.as_object_mut()?.shift_remove("checksum")?;
-        (recorded == checksum(&config, folder).ok()?).then(|| config["metadata"]["dissensus"].take())
-    };
-    file.exists().then(|| notes().unwrap_or_default())
 }

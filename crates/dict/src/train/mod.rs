@@ -27,7 +27,7 @@ pub use trainer::Trainer;
 
 use self::fit::Fit;
 use self::shards::{Shard, Shards};
-use crate::formats::saelens::notes_in;
+use crate::formats::own::notes_in;
 use crate::read::Waiting;
 use crate::{Dictionary, Error, Example, Tally};
 

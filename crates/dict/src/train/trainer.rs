@@ -74,7 +74,7 @@ impl Trainer {
     }
 
     /// The steps taken.
-    pub fn steps_done(&self) -> usize {
+    pub(super) fn steps_done(&self) -> usize {
         self.done
     }
 

@@ -162,7 +162,16 @@ impl Planner<'_> {
         let readings = settings.readings.as_ref().unwrap_or(&self.study.settings().readings);
         let mut rows = chats.positions;
         if readings.contains(&Reading::Plain) {
-            self.pass(&mut stage, *plain, config.blocks(), self.study.corpus().questions().len());
+            // A step takes whole questions, up to 32 passages or as many as have 2^27 probabilities.
+            let together = ((1 << 27) / (layers * config.vocabulary())).clamp(1, 32);
+            let steps = self
+                .study
+                .corpus()
+                .passages()
+                .len()
+                .div_ceil(together)
+                .min(self.study.corpus().questions().len());
+            self.pass(&mut stage, *plain, config.blocks(), steps);
             rows += plain.positions;
         }
         stage.operations += self.head(rows * layers) + 2.0 * (rows * layers) as f64 * square as f64;
@@ -179,7 +188,9 @@ impl Planner<'_> {
         stage.tokens += count.tokens;
         stage.operations += each * blocks as f64;
         if self.model.streams() {
-            stage.traffic += self.weights as f64 * (calls.max(1) * blocks) as f64 / config.blocks() as f64;
+            let all = config.blocks() * config.weights_per_block() + config.vocabulary() * config.width();
+            let of_block = self.weights as f64 * config.weights_per_block() as f64 / all as f64;
+            stage.traffic += of_block * (calls.max(1) * blocks) as f64;
         }
     }
 

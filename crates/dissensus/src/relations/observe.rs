@@ -100,13 +100,13 @@ impl<'a> Observed<'a> {
         let subject = dictionary.map_or(Subject::Site(origin.site.parse()?), |dictionary| {
             Subject::Features(dictionary, origin.features.len())
         });
-        Self::read(model, subject, Some(&origin.features), text, cache, progress)
+        Self::read(model, subject, Some(origin), text, cache, progress)
     }
 
     fn read(
         model: &'a Model,
         subject: Subject<'a>,
-        known: Option<&[u32]>,
+        known: Option<&Origin>,
         text: &'a Text,
         cache: &Cache,
         mut progress: impl FnMut(usize, usize),
@@ -142,9 +142,13 @@ impl<'a> Observed<'a> {
             });
         };
         let all = dictionary.encode(&x)?.to_rows()?;
-        origin.features = known.map_or_else(|| strongest(&all, count), <[u32]>::to_vec);
-        origin.dictionary =
-            Some([crate::public_path(&dictionary.card().name).to_owned(), dictionary.fingerprint()?]);
+        (origin.features, origin.dictionary) = match known {
+            Some(known) => (known.features.clone(), known.dictionary.clone()),
+            None => (
+                strongest(&all, count),
+                Some([crate::public_path(&dictionary.card().name).to_owned(), dictionary.fingerprint()?]),
+            ),
+        };
         if origin.features.is_empty() {
             return Err(Error::NoActiveFeature { fewest: FEWEST_FIRINGS });
         }

@@ -50,6 +50,10 @@ impl Decoder {
         }
         for index in 0..self.config.blocks() {
             let mut block = None;
+            // The disk reads the next while this one computes.
+            if going.iter().any(|(_, lane)| lane.narrowing.block > index) {
+                self.weights.prefetch(index + 1);
+            }
             for (waiting, lane) in std::mem::take(&mut going) {
                 // Made again for each block, so that memory does not grow with the lanes.
                 let batch = Batch::new(&self.config, &lane.packing, self.placement)?;

@@ -78,10 +78,12 @@ pub struct FeatureReading {
 
 /// The comparison on one part of a dictionary's work.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct CarryOver {
+    /// The reading.
     pub reading: Reading,
+    /// The dictionary's block.
     pub layer: usize,
+    /// What was compared.
     pub part: CarriedPart,
     /// Its p is corrected over all of these.
     #[serde(flatten)]
@@ -137,9 +139,10 @@ pub struct FeatureResult {
 
 /// A feature's index on some of the held-out pairs, uncorrected.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct Subset {
+    /// Which pairs.
     pub name: String,
+    /// Whether the feature holds on them.
     pub verdict: Verdict,
     /// Absent if these pairs cannot show an effect.
     pub estimate: Option<Estimate>,

@@ -74,7 +74,7 @@ impl Study {
 
     /// The pair that the grid shows: the one named in the settings, or else the shortest that
     /// disagrees, within the central pairing if there is one. No result enters the choice.
-    pub fn grid_pair(&self) -> Result<Option<[usize; 2]>, Error> {
+    pub(crate) fn grid_pair(&self) -> Result<Option<[usize; 2]>, Error> {
         let passages = self.corpus.passages();
         let Some(named) = self.settings.lens.as_ref().and_then(|lens| lens.pair.as_ref()) else {
             let central = self.settings.pairings.first();
