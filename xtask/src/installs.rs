@@ -34,7 +34,7 @@ pub(crate) fn from_packages() -> Result {
         let file = file?;
         if let Some(name) = file.file_name().to_string_lossy().strip_suffix(&format!("-{VERSION}.crate")) {
             outside.command("tar").arg("-xzf").arg(file.path()).run()?;
-            patches += &format!("{name} = {{ path = \"{name}-{VERSION}\" }}\n");
+            patches += &format!("{name} = {{ path = {:?} }}\n", outside.path(&format!("{name}-{VERSION}")));
         }
     }
     // The archives stand in for the registry that does not have them yet.

@@ -61,7 +61,12 @@ impl Throughput {
 
         let (tokens, tokens_computed) = (prompts.iter().map(Vec::len).sum(), model.tokens_computed(&probes)?);
         let product_gflops = product_gflops(model)?;
-        let gflop = 2e-9 * (tokens_computed * blocks) as f64 * model.config().weights_per_block() as f64;
+        // The last block computes little but the positions that are read.
+        let in_last =
+            if workload == Workload::Text { tokens_computed - prompts.len() } else { prompts.len() };
+        let gflop = 2e-9
+            * (tokens_computed * (blocks - 1) + in_last) as f64
+            * model.config().weights_per_block() as f64;
         let (tokens_per_second, share_of_product_rate) =
             (tokens as f64 / seconds, gflop / product_gflops / seconds);
         Ok(Self {
