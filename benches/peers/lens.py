@@ -5,7 +5,6 @@ read MODEL LENS.pt IDS.json OUT.safetensors
 """
 
 import json
-import resource
 import sys
 import time
 from pathlib import Path
@@ -14,6 +13,7 @@ from unittest.mock import patch
 
 import torch
 import transformers
+from memory import peak_gigabytes
 from safetensors.torch import save_file
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
@@ -59,8 +59,7 @@ def read(name: str, path: str, source: str, target: str) -> dict[str, float]:
         times.append(time.perf_counter() - start)
     save_file({"top": torch.stack([top[layer] for layer in sorted(top)], 1)}, target)
     # macOS counts bytes, Linux kibibytes.
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {"seconds": min(times), "peak_gb": peak / 1e9}
+    return {"seconds": min(times), "peak_gb": peak_gigabytes()}
 
 
 def main() -> None:

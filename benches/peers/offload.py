@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 import transformers
+from memory import peak_gigabytes
 
 
 def main() -> None:
@@ -21,10 +22,7 @@ def main() -> None:
         start = time.perf_counter()
         states = model(input_ids=ids, use_cache=False).last_hidden_state.mean(1)
         seconds = time.perf_counter() - start
-    # Not getrusage, whose peak is inherited from the parent.
-    peak = Path("/proc/self/status").read_text(encoding="utf-8").split("VmHWM:")[1].split()[0]
-    gigabytes = round(int(peak) * 1024e-9, 2)
-    print(json.dumps({"seconds": seconds, "gigabytes": gigabytes, "states": states.flatten().tolist()}))
+    print(json.dumps({"seconds": seconds, "gigabytes": peak_gigabytes(), "states": states.flatten().tolist()}))
 
 
 if __name__ == "__main__":

@@ -58,11 +58,11 @@ pub enum Error {
     )]
     TraceTooLong { tokens: usize, most: usize },
     #[error(
-        "too little memory: the passages' states take {}, and the model needs {} with {} left for it; use fewer \
-         layers or passages, or bf16, or raise --memory",
-        readable(*states), readable(*model), readable(*budget)
+        "too little memory: the passages' states take {} and training {}, which leaves {} for a model that needs {}; \
+         use fewer layers, passages or features, or bf16, or raise --memory",
+        readable(*states), readable(*training), readable(*budget), readable(*model)
     )]
-    StudyTooLarge { states: u64, model: u64, budget: u64 },
+    StudyTooLarge { states: u64, training: u64, model: u64, budget: u64 },
     #[error("{at}: a lesson needs an \"explanation\" that is not empty")]
     NoExplanation { at: Place },
     #[error(transparent)]

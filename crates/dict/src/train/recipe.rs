@@ -91,6 +91,13 @@ impl Default for Recipe {
 }
 
 impl Recipe {
+    /// The bytes that training takes, for an input and a target of these widths.
+    pub fn memory(&self, widths: [usize; 2]) -> u64 {
+        // The weights, Adam's two sums, the copies made at the start and on saving, and a consensus's runs.
+        let copies = 6 + 2 * self.consensus.unwrap_or(0);
+        (copies * self.features * (widths[0] + widths[1]) * size_of::<f32>()) as u64
+    }
+
     /// Checks that each setting is in its range.
     pub fn validate(&self) -> Result<(), Error> {
         let rules = [

@@ -45,9 +45,7 @@ impl Trainer {
     /// and each feature starts as one of its rows: it fires on that input and writes that target.
     pub fn new(recipe: &Recipe, seed: u64, steps: usize, x: &Tensor, y: &Tensor) -> Result<Self, Error> {
         recipe.validate()?;
-        // The weights, Adam's two sums, the copies made at the start and on saving, and a consensus's runs.
-        let copies = 6 + 2 * recipe.consensus.unwrap_or(0) as u64;
-        let needed = 4 * copies * recipe.features as u64 * (x.size2()?.1 + y.size2()?.1) as u64;
+        let needed = recipe.memory([x.size2()?.1, y.size2()?.1].map(|width| width as usize));
         if available_memory(x.device()).is_some_and(|memory| needed > memory) {
             return Err(Error::Setting {
                 name: "features",

@@ -18,7 +18,7 @@ pub use stages::Stage;
 use self::count::Counts;
 use self::stages::Planner;
 use crate::Error;
-use crate::dictionaries::layers_to_check;
+use crate::dictionaries::{layers_to_check, recipe};
 use crate::throughput::product_gflops;
 
 /// The share of the bare product rate that a pass reaches, on a CPU and on a GPU.
@@ -40,7 +40,9 @@ pub struct Forecast {
     pub memory: MemoryNeeds,
     /// What the passages' states and the pairs' gaps take of the machine's own memory.
     pub states: u64,
-    /// What the model may take of its device.
+    /// What training a dictionary takes of the device.
+    pub training: u64,
+    /// What those leave for the model.
     pub budget: u64,
     /// About what its report takes on the disk.
     pub report: u64,
@@ -84,7 +86,11 @@ impl Forecast {
             + 2 * pairs * size_of::<f64>();
         let states = (columns * states + pairs * BYTES_PER_PAIR) as u64;
         let report = (pairs * (CSV_BYTES[0] + columns * CSV_BYTES[1])) as u64;
-        let budget = model.memory().saturating_sub(if placement.device.is_cuda() { 0 } else { states });
+        let trained = settings.dictionary.as_ref().filter(|dictionary| dictionary.source.is_none());
+        let recipe = trained.map(|dictionary| recipe(&dictionary.train)).transpose()?;
+        let training = recipe.map_or(0, |recipe| recipe.memory([model.config().width(); 2]));
+        let budget =
+            model.memory().saturating_sub(training + if placement.device.is_cuda() { 0 } else { states });
         let model = model.with_memory(budget);
 
         let planner = Planner { study, model: &model, counts: &counts, weights, pairs };
@@ -124,7 +130,7 @@ impl Forecast {
                 };
             }
         }
-        Ok(Self { downloads, memory, states, budget, report, stages, model })
+        Ok(Self { downloads, memory, states, training, budget, report, stages, model })
     }
 
     /// Refuses studies, run one after another, that this machine's memory or disks are too small for.
@@ -165,10 +171,9 @@ impl Forecast {
     }
 
     fn check_memory(&self) -> Result<(), Error> {
-        let (states, model) = (self.states, self.memory.least);
-        let has_room =
-            available_memory(Device::Cpu).is_none_or(|host| states <= host) && model <= self.budget;
-        if has_room { Ok(()) } else { Err(Error::StudyTooLarge { states, model, budget: self.budget }) }
+        let (&Self { states, training, budget, .. }, model) = (self, self.memory.least);
+        let has_room = available_memory(Device::Cpu).is_none_or(|host| states <= host) && model <= budget;
+        if has_room { Ok(()) } else { Err(Error::StudyTooLarge { states, training, model, budget }) }
     }
 }
 

@@ -34,7 +34,8 @@ pub(super) fn describe(
         let way = if forecast.streams() { "streamed" } else { "held" };
         lines.push(format!("  Memory on {placement}: {held} with the weights held, {streamed} streamed. Within {budget}, they are {way}."));
         lines.push(format!(
-            "  The passages' states take {states} more, and the report {} of disk.",
+            "  The passages' states take {states} more, training {}, and the report {} of disk.",
+            readable(forecast.training),
             readable(forecast.report)
         ));
 
