@@ -58,7 +58,6 @@ def read(name: str, path: str, source: str, target: str) -> dict[str, float]:
         top = lens.readout(model, ids, top_k=TOP).lens_topk_indices
         times.append(time.perf_counter() - start)
     save_file({"top": torch.stack([top[layer] for layer in sorted(top)], 1)}, target)
-    # macOS counts bytes, Linux kibibytes.
     return {"seconds": min(times), "peak_gb": peak_gigabytes()}
 
 

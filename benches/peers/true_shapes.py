@@ -1,6 +1,9 @@
 """Transformers on the work that `dissensus bench --json` timed: the same shapes, device, precision and lengths.
 
-It needs no Rust and no network: `dissensus bench --device cuda --json > gpu.json`, then `python true_shapes.py gpu.json`.
+It needs no Rust and no network:
+
+    dissensus bench --device cuda --json > gpu.json
+    python true_shapes.py gpu.json
 """
 
 import json
