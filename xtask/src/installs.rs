@@ -1,13 +1,13 @@
 //! Installs as users do, outside the checkout, and runs a study with each result.
 //!
-//! Our crates are compiled from what is installed. Only their dependencies' builds are shared with the checkout.
+//! Our crates are compiled from what is installed. Only their dependencies' builds are kept from one check to the next.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::Result;
-use crate::shell::{Run, binaries, cargo, command, root};
+use crate::shell::{Run, cargo, command, root, scratch};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MODEL: &str = "fixtures/chat/qwen3";
@@ -28,8 +28,7 @@ pub(crate) fn from_packages() -> Result {
     let outside = Outside(tempfile::tempdir()?);
     let unpublished = "--exclude xtask --exclude dissensus-benches --exclude dissensus-examples";
     cargo(&format!("package --locked --allow-dirty --no-verify --workspace {unpublished}")).run()?;
-    let (archives, mut patches) =
-        (binaries()?.with_file_name("package"), String::from("[patch.crates-io]\n"));
+    let (archives, mut patches) = (scratch("package")?, String::from("[patch.crates-io]\n"));
     for file in fs::read_dir(archives)? {
         let file = file?;
         if let Some(name) = file.file_name().to_string_lossy().strip_suffix(&format!("-{VERSION}.crate")) {
@@ -82,10 +81,13 @@ impl Outside {
     }
 
     fn cargo(&self, arguments: &str) -> Result<Command> {
+        // Cargo would take our crates from an earlier install, or from the checkout, for these ones.
+        let target = scratch("installs")?;
+        cargo("clean --quiet --release --workspace").arg("--target-dir").arg(&target).run()?;
         let mut cargo = cargo(arguments);
         // `LIBTORCH` is inherited, and is all that a user sets.
         cargo.current_dir(self.0.path()).env_remove("LD_LIBRARY_PATH");
-        cargo.arg("--target-dir").arg(binaries()?.parent().ok_or("there is no target folder")?);
+        cargo.arg("--target-dir").arg(target);
         Ok(cargo)
     }
 
