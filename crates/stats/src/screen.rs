@@ -66,7 +66,7 @@ pub struct Candidate {
     pub beats_length: bool,
     /// Whether it is significant and beats all three controls.
     pub survives: bool,
-    /// The random features of like firing rate. Results do not store them.
+    /// The random features of like firing rate, the nearest first. Results do not store them.
     #[serde(skip)]
     pub peers: Vec<u32>,
 }
@@ -112,7 +112,9 @@ impl Screen {
                     / 2;
                 let count = self.settings.random_features.min(others.len());
                 let first = middle.saturating_sub(count / 2).min(others.len() - count);
-                let peers: Vec<u32> = others[first..first + count].iter().map(|other| other.2).collect();
+                let mut peers = others[first..first + count].to_vec();
+                peers.sort_by_key(|other| other.0.abs_diff(fires_in));
+                let peers: Vec<u32> = peers.into_iter().map(|other| other.2).collect();
                 let beaten = peers.iter().filter(|&&peer| judged[peer as usize] < held_out.effect).count();
                 Candidate {
                     feature,

@@ -84,7 +84,7 @@ impl<'a> Trials<'a> {
     pub(super) fn try_feature(
         &self,
         table: &Table,
-        mut candidate: Candidate,
+        candidate: Candidate,
     ) -> Result<FeatureResult, Error> {
         let (feature, values) = (candidate.feature, &table.by_feature);
         let subset = |slice: &Slice| -> Result<Subset, Error> {
@@ -109,8 +109,7 @@ impl<'a> Trials<'a> {
             layer: table.place.1,
             pairings: self.pairings.iter().map(subset).collect::<Result<_, _>>()?,
             unanimous: self.unanimous.as_ref().map(subset).transpose()?,
-            translation: self
-                .translation(table, [vec![feature], std::mem::take(&mut candidate.peers)].concat())?,
+            translation: self.translation(table, [&[feature], &candidate.peers[..]].concat())?,
             reversal: self.reversal(table.place, feature, contrast)?,
             contrast,
             candidate,

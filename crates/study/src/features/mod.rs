@@ -81,6 +81,8 @@ impl Study {
             reader.add_recurrence(&mut results)?;
             let (judge, followed) = (&self.halves(&pairs)?[1], results.followed().collect::<Vec<_>>());
             results.swaps = reader.swaps(judge, &followed, settings.swapped_pairs)?;
+            // Results equal what is read back from their file, which has no peers.
+            results.candidates.iter_mut().for_each(|result| result.candidate.peers.clear());
         }
         results.sorting = sorting::apply(&self.sorting, &mut results);
         findings.results.provenance.settings.dictionary.get_or_insert(settings);
