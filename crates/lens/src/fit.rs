@@ -87,7 +87,7 @@ impl Fit {
         // A cached file that is damaged counts as absent.
         match file
             .as_ref()
-            .map(|file| (file, Lens::read(file).ok().filter(|saved| saved.is_intact() == Some(true))))
+            .map(|file| (file, Lens::read(file).ok().filter(|saved| saved.recorded_checksum().is_some())))
         {
             Some((_, Some(saved))) => mean = Mean::starting_from(&saved, device)?,
             // The last save stays until the next is whole.

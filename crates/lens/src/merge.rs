@@ -14,7 +14,6 @@ impl Lens {
         for (index, part) in parts.iter().enumerate().skip(1) {
             parts[..index].iter().try_for_each(|earlier| check_pair(earlier, part))?;
         }
-        parts.iter().try_for_each(|part| part.verify())?;
         Self::mean_of(parts)
     }
 

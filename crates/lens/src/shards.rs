@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use dissensus_model::Model;
-use dissensus_store::{Facts, Shard, Shards, sha256};
+use dissensus_store::{Shard, Shards, sha256};
 
 use crate::{Error, Fit, FitProgress, Lens};
 
@@ -27,7 +27,6 @@ impl Fit {
             ("positions", format!("{} to {}", self.skip, self.max_tokens)),
             ("prompts", sha256(format!("{usable:?}").as_bytes())[..12].to_owned()),
         ];
-        let facts: Facts = facts.map(|(name, value)| (name.to_owned(), value)).into();
         let (shards, own) = (Shards::new(folder, JOB), shard.part_of(&usable));
         shards.begin(shard, &facts)?;
         let fit = Self { tolerance: 0.0, ..self.clone() };

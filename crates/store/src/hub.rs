@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use hf_hub::progress::{DownloadEvent, Progress, ProgressEvent, ProgressHandler};
-use hf_hub::{HFClient, HFClientSync, HFError};
+use hf_hub::{HFClient, HFClientSync, HFError, HFRepositorySync, RepoTypeModel};
 
 use crate::repository::size_on_disk;
-use crate::{DownloadProgress, Error, HubOptions, Lock, Size, sha256, sha256_of_file};
+use crate::{DownloadProgress, Error, HubOptions, Lock, Size, sha256, sha256_of_file, write_atomically};
 
 pub(crate) struct Snapshot {
     client: HFClientSync,
@@ -61,10 +61,9 @@ impl Snapshot {
 
     pub(crate) fn file(&self, file: &str) -> Result<Option<PathBuf>, Error> {
         let _alone = self.lock(file);
-        let is_new = !self.has(file);
+        let is_new = self.cached(file).is_none();
         match self.download(file, false) {
-            Ok(path) if is_new => checked(path).map(Some),
-            Ok(path) => Ok(Some(path)),
+            Ok(path) => self.check(&path, is_new).map(|()| Some(path)),
             // A cache that another tool filled may not record which files are absent.
             Err(HFError::EntryNotFound { .. } | HFError::LocalEntryNotFound { .. }) => Ok(None),
             Err(error) => Err(explain(error, &self.id, file)),
@@ -72,62 +71,73 @@ impl Snapshot {
     }
 
     pub(crate) fn size(&self, file: &str) -> Result<Option<Size>, Error> {
-        if self.offline {
-            return self.file(file)?.as_deref().map(size_on_disk).transpose();
+        let cached = self.cached(file);
+        if cached.is_some() || self.offline {
+            return cached.as_deref().map(size_on_disk).transpose();
         }
-        let (owner, name) = hf_hub::split_id(&self.id);
-        let revision = self.commit.get().unwrap_or(&self.revision);
-        match self.client.model(owner, name).get_file_metadata().filepath(file).revision(revision).send() {
-            Ok(metadata) => Ok(Some(Size {
-                bytes: metadata.file_size,
-                destination: (!self.has(file)).then(|| self.folder.clone()),
-            })),
+        match self.repository().get_file_metadata().filepath(file).revision(self.revision()).send() {
+            Ok(found) => Ok(Some(Size { bytes: found.file_size, destination: Some(self.folder.clone()) })),
             Err(HFError::EntryNotFound { .. }) => Ok(None),
             Err(error) => Err(explain(error, &self.id, file)),
         }
     }
 
-    /// The client waits only ten seconds for another process's download, and then makes it again.
-    fn lock(&self, file: &str) -> Option<Lock> {
-        let name = sha256(format!("{} {file}", self.id).as_bytes());
-        (!self.offline).then(|| Lock::wait_for(&self.folder.join(".locks/dissensus").join(name)))
+    /// Hashes a file when it arrives, and again whenever it has been written to since.
+    fn check(&self, file: &Path, is_new: bool) -> Result<(), Error> {
+        let found = file.metadata().map_err(Error::io("read", file))?;
+        let stamp = self.marker(&format!("{file:?} {} {:?}", found.len(), found.modified().ok()));
+        if stamp.exists() {
+            return Ok(());
+        }
+        match sha256_of_file(file) {
+            // A download that ended early without saying so must not stay in the cache.
+            Err(Error::DamagedDownload { blob, .. }) if is_new => {
+                std::fs::remove_file(&blob).map_err(Error::io("delete", &blob))?;
+                let (what, source) = (file.display().to_string(), "it arrived cut off or damaged".into());
+                Err(Error::Download { what, source })
+            }
+            // A cache that is read-only only costs the hash each time.
+            found => found.map(|_| write_atomically(&stamp, b"").unwrap_or_default()),
+        }
     }
 
-    fn has(&self, file: &str) -> bool {
-        let ((owner, name), revision) =
-            (hf_hub::split_id(&self.id), self.commit.get().unwrap_or(&self.revision));
-        let repository = self.client.model(owner, name);
-        repository.download_file().filename(file).revision(revision).local_files_only(true).send().is_ok()
+    /// The client waits only ten seconds for another process's download, and then makes it again.
+    fn lock(&self, file: &str) -> Option<Lock> {
+        (!self.offline).then(|| Lock::wait_for(&self.marker(&format!("{} {file}", self.id))))
+    }
+
+    /// An empty file that stands for `fact`, in a folder that the Python tools pass over.
+    fn marker(&self, fact: &str) -> PathBuf {
+        self.folder.join(".locks/dissensus").join(sha256(fact.as_bytes()))
+    }
+
+    fn repository(&self) -> HFRepositorySync<RepoTypeModel> {
+        let (owner, name) = hf_hub::split_id(&self.id);
+        self.client.model(owner, name)
+    }
+
+    /// The commit, once a file has fixed it.
+    fn revision(&self) -> &str {
+        self.commit().unwrap_or(&self.revision)
+    }
+
+    fn cached(&self, file: &str) -> Option<PathBuf> {
+        let repository = self.repository();
+        repository.download_file().filename(file).revision(self.revision()).local_files_only(true).send().ok()
     }
 
     fn download(&self, file: &str, force: bool) -> Result<PathBuf, HFError> {
-        let (owner, name) = hf_hub::split_id(&self.id);
         let reporter =
             self.progress.clone().map(|report| Progress::new(Reporter { file: file.into(), report }));
-        self.client
-            .model(owner, name)
+        self.repository()
             .download_file()
             .filename(file)
-            .revision(self.commit.get().unwrap_or(&self.revision))
+            .revision(self.revision())
             .local_files_only(self.offline)
             .force_download(force)
             .maybe_progress(reporter)
             .send()
             .inspect(|path| drop(self.commit.set(commit_of(path, file))))
-    }
-}
-
-/// A download that ended early without saying so must not stay in the cache.
-fn checked(file: PathBuf) -> Result<PathBuf, Error> {
-    match sha256_of_file(&file) {
-        Err(Error::DamagedDownload { file, blob }) => {
-            std::fs::remove_file(&blob).map_err(Error::io("delete", &blob))?;
-            Err(Error::Download {
-                what: file.display().to_string(),
-                source: "it arrived cut off or damaged".into(),
-            })
-        }
-        found => found.map(|_| file),
     }
 }
 

@@ -117,7 +117,8 @@ impl Repository {
         }
     }
 
-    /// A file's size, or `None` if there is no such file. It checks access, and downloads nothing.
+    /// A file's size, or `None` if there is no such file. It downloads nothing, and checks access to a
+    /// file that is not here yet.
     pub fn size(&self, file: &str) -> Result<Option<Size>, Error> {
         match &*self.place {
             Place::Folder(_) => self.optional_file(file)?.as_deref().map(size_on_disk).transpose(),

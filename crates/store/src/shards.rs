@@ -17,7 +17,10 @@ const FORMAT_VERSION: u32 = 1;
 pub(crate) const MOST_SHARDS: usize = 10_000;
 
 /// All that the shards of one job must agree on, each under a name for messages.
-pub type Facts = BTreeMap<String, String>;
+pub type Facts = [(&'static str, String)];
+
+/// [`Facts`] with those that every job has.
+type Stamped = BTreeMap<String, String>;
 
 /// One of some parts, counted from 1 and written as `2/8`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,7 +40,7 @@ pub struct Shards {
 struct Receipt {
     format_version: u32,
     shard: String,
-    facts: Facts,
+    facts: Stamped,
     /// Each file's checksum, by its path inside the folder.
     files: BTreeMap<PathBuf, String>,
 }
@@ -101,7 +104,10 @@ impl Shards {
         let Some(((count, usual), _)) = votes.into_iter().max_by_key(|(_, votes)| *votes) else {
             return Err(Error::NoShards { folder: folder.to_owned(), job: self.job.clone() });
         };
-        let expected = stamped(facts.unwrap_or(usual), count);
+        let expected = match facts {
+            Some(facts) => stamped(facts, count),
+            None => usual.clone().into_iter().chain(stamped(&[], count)).collect(),
+        };
         receipts.iter().zip(&found).try_for_each(|(file, (_, own))| compare(file, &own.facts, &expected))?;
 
         let by_number: BTreeMap<usize, _> = found.iter().map(|own| (own.0.number, own)).collect();
@@ -135,9 +141,9 @@ impl Shards {
     }
 }
 
-fn stamped(facts: &Facts, count: usize) -> Facts {
+fn stamped(facts: &Facts, count: usize) -> Stamped {
     let own = [("software", SOFTWARE.to_owned()), ("number of shards", count.to_string())];
-    facts.clone().into_iter().chain(own.map(|(name, value)| (name.to_owned(), value))).collect()
+    facts.iter().cloned().chain(own).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 fn read(file: &Path) -> Result<(Shard, Receipt), Error> {
@@ -148,7 +154,7 @@ fn read(file: &Path) -> Result<(Shard, Receipt), Error> {
         .ok_or_else(|| Error::BadReceipt { file: file.to_owned() })
 }
 
-fn compare(file: &Path, found: &Facts, expected: &Facts) -> Result<(), Error> {
+fn compare(file: &Path, found: &Stamped, expected: &Stamped) -> Result<(), Error> {
     let Some(fact) = found.keys().chain(expected.keys()).find(|&name| found.get(name) != expected.get(name))
     else {
         return Ok(());

@@ -1,6 +1,6 @@
 //! The readings shared among processes. Each takes whole steps, so together they give one run's very bits.
 
-use dissensus_store::{Cache, Error as StoreError, Facts, Shard, Shards, sha256};
+use dissensus_store::{Cache, Error as StoreError, Shard, Shards, sha256};
 use serde_json::json;
 
 use crate::readings::Reader;
@@ -46,17 +46,16 @@ impl Study {
 }
 
 impl Reader<'_> {
-    fn facts(&self) -> Facts {
+    fn facts(&self) -> [(&'static str, String); 6] {
         let of_step = |step: &Vec<usize>| sha256(json!(self.inputs(step)).to_string().as_bytes());
         let inputs: String = self.study.reading_steps().iter().map(of_step).collect();
-        let facts = [
+        [
             ("model", self.card.fingerprint.chars().take(12).collect()),
             ("device", self.card.device.clone()),
             ("precision", self.card.dtype.clone()),
             ("blocks", format!("{:?}", self.layers)),
             ("readings", self.readings.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")),
             ("texts", sha256(inputs.as_bytes())[..12].to_owned()),
-        ];
-        facts.map(|(name, value)| (name.to_owned(), value)).into()
+        ]
     }
 }

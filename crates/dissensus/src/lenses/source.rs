@@ -57,12 +57,14 @@ impl<'a> ModelLens<'a> {
             }
         };
         let mut layers = lens.layers_in(model)?;
-        lens.verify()?;
         layers.retain(|&layer| layer >= settings.from_layer.unwrap_or(0).min(model.config().blocks() - 1));
         let card = LensCard {
             name: name.to_owned(),
             fingerprint: match lens.file().filter(|_| settings.source.is_some()) {
-                Some(published) => sha256_of_file(published)?,
+                Some(published) => {
+lens.verify()?;
+sha256_of_file(published)?
+}
                 None => lens.fingerprint()?,
             },
             layers,

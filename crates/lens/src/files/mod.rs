@@ -56,10 +56,17 @@ impl Lens {
     }
 
     /// Opens a `.safetensors` file of ours, or a lens or fitting checkpoint that `torch.save` wrote.
-    /// No matrix is read yet, and nothing in the file is ever executed.
+    /// Nothing in the file is ever executed. One that carries a checksum is read through once, a matrix
+    /// at a time, and refused if it has changed.
     pub fn read(file: &Path) -> Result<Self, Error> {
         let (card, stored) = if is_torch(file)? { pt_read::open(file)? } else { safetensors::open(file)? };
-        Ok(Self { card, file: Some(file.to_owned()), matrices: Matrices::Stored(stored) })
+        let lens = Self { card, file: Some(file.to_owned()), matrices: Matrices::Stored(stored) };
+        match lens.recorded_checksum() {
+            Some((recorded, card)) if safetensors::checksum(&lens, card)? != recorded => {
+                Err(Error::Unreadable { file: file.to_owned(), problem: "it has changed since it was written".into() })
+            }
+            _ => Ok(lens),
+        }
     }
 
     /// A hash of its card and its matrices, which is the same in memory and in a safetensors file.
@@ -67,11 +74,10 @@ impl Lens {
         safetensors::checksum(self, &serde_json::json!(self.card).to_string())
     }
 
-    /// Whether it still has the checksum in its file. `None` if it has no such file, or the file has none.
-    pub(crate) fn is_intact(&self) -> Option<bool> {
+    /// The checksum in its file, if that has one, with the card as it is written there.
+    pub(crate) fn recorded_checksum(&self) -> Option<(&str, &str)> {
         let Matrices::Stored(Stored::Safetensors(file)) = &self.matrices else { return None };
-        let (recorded, card) = (file.metadata("checksum")?, file.metadata("lens").unwrap_or_default());
-        Some(safetensors::checksum(self, card).is_ok_and(|found| found == recorded))
+        Some((file.metadata("checksum")?, file.metadata("lens").unwrap_or_default()))
     }
 
     /// Writes the lens atomically, in the format that the name's ending says.
