@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::Tokenizer;
-use super::pieces::{LONGEST_RUN, mark_fragments};
 use crate::Error;
 
 /// What a token is part of.
@@ -23,7 +22,7 @@ pub enum Part {
 /// Decodes one sequence, a token at a time.
 pub struct TextStream<'a> {
     tokenizer: &'a Tokenizer,
-    /// The tokens of the last whole piece, without which some tokenizers would drop a leading space.
+    /// The tokens of the last whole piece.
     context: Vec<u32>,
     waiting: Vec<u32>,
     /// `<think>` and `</think>`, if they are tokens.
@@ -59,20 +58,12 @@ impl TextStream<'_> {
             (None, false) => Part::Answer,
         };
         self.waiting.push(id);
-        let is_cut = self.waiting.len() < LONGEST_RUN
-            && self.tokenizer.decode(&self.waiting)?.ends_with(char::REPLACEMENT_CHARACTER);
-        Ok((part, if is_cut { String::new() } else { self.finish()? }))
+        Ok((part, if self.tokenizer.is_piece(&self.waiting)? { self.finish()? } else { String::new() }))
     }
 
     /// What is still held back, when no token will follow.
     pub fn finish(&mut self) -> Result<String, Error> {
-        let decode = |ids: &[u32]| self.tokenizer.decode(ids);
-        let text = match decode(&[&self.context[..], &self.waiting].concat())?
-            .strip_prefix(&decode(&self.context)?)
-        {
-            Some(new) if !new.contains(char::REPLACEMENT_CHARACTER) => new.to_owned(),
-            _ => mark_fragments(&decode(&self.waiting)?),
-        };
+        let text = self.tokenizer.spell(&self.context, &self.waiting)?;
         self.context = std::mem::take(&mut self.waiting);
         Ok(text)
     }
