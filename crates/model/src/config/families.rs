@@ -1,6 +1,7 @@
 //! From each family's `config.json`, and the defaults that it leaves out, to one [`Config`].
 
 use super::fields::Fields;
+use super::rope::refuse_partial;
 use super::{Activation, Config, Family, NormKind, Rope};
 use crate::Error;
 
@@ -46,9 +47,7 @@ struct Defaults {
 
 /// The rotary, gated decoder that every family but GPT-2 starts from.
 fn rotary(fields: Fields<'_>, family: Family, defaults: Defaults) -> Result<Config, Error> {
-    if fields.number("partial_rotary_factor", 1.0)? != 1.0 {
-        return Err(fields.refuse("partial_rotary_factor", "1"));
-    }
+    refuse_partial(fields)?;
     let (width, heads) =
         (fields.size("hidden_size", None)?, fields.size("num_attention_heads", defaults.heads)?);
     let head_width = fields.size("head_dim", defaults.head_width.unwrap_or(width / heads))?;
@@ -210,7 +209,7 @@ fn rope_parameters(fields: Fields<'_>) -> Option<Fields<'_>> {
 fn blocks(fields: Fields<'_>, key: &str, default: Option<usize>) -> Result<usize, Error> {
     Some(fields.size(key, default)?)
         .filter(|&blocks| blocks <= MAX_BLOCKS)
-        .ok_or_else(|| fields.refuse(key, "at most 1024"))
+        .ok_or_else(|| fields.refuse(key, &format!("at most {MAX_BLOCKS}")))
 }
 
 fn activation<'a>(fields: Fields<'a>, key: &str, default: &'a str) -> Result<Activation, Error> {

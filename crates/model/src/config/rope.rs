@@ -20,9 +20,7 @@ impl Rope {
     /// `parameters` is a `rope_scaling` or `rope_parameters` object; `base` serves where it has none.
     pub(super) fn parse(parameters: Option<Fields<'_>>, base: f64) -> Result<Self, Error> {
         let Some(fields) = parameters else { return Ok(Self { base, scaling: Scaling::None }) };
-        if fields.number("partial_rotary_factor", 1.0)? != 1.0 {
-            return Err(fields.refuse("partial_rotary_factor", "1"));
-        }
+        refuse_partial(fields)?;
         let key = if fields.get("rope_type").is_some() { "rope_type" } else { "type" };
         let scaling = match fields.text(key, "default")? {
             "default" => Scaling::None,
@@ -59,4 +57,12 @@ impl Rope {
         };
         (0..head_width / 2).map(|pair| frequency(pair) as f32).collect()
     }
+}
+
+/// A rotation of only part of each head is not implemented.
+pub(super) fn refuse_partial(fields: Fields<'_>) -> Result<(), Error> {
+    if fields.number("partial_rotary_factor", 1.0)? != 1.0 {
+        return Err(fields.refuse("partial_rotary_factor", "1"));
+    }
+    Ok(())
 }
