@@ -53,7 +53,6 @@ pub(super) enum Fault {
     Foreign(String),
 }
 
-#[derive(Default)]
 pub(super) struct Pickle<'a> {
     pub values: Vec<Value<'a>>,
     pub root: Id,
@@ -77,6 +76,30 @@ impl<'a> Pickle<'a> {
                 opcode => machine.step(opcode)?,
             }
         }
+    }
+
+    pub(super) fn int(&self, id: Id) -> Option<i64> {
+        if let Value::Int(value) = self.values[id] { Some(value) } else { None }
+    }
+
+    pub(super) fn text(&self, id: Id) -> Option<&'a str> {
+        if let Value::Text(text) = self.values[id] { Some(text) } else { None }
+    }
+
+    pub(super) fn items(&self, id: Id) -> Option<&[Id]> {
+        if let Value::Items(items) = &self.values[id] { Some(items) } else { None }
+    }
+
+    /// A dict's keys with their values; nothing for any other value.
+    pub(super) fn entries(&self, id: Id) -> &[[Id; 2]] {
+        if let Value::Dict(items) = &self.values[id] { items.as_chunks().0 } else { &[] }
+    }
+
+    /// The value under a path of keys from the root.
+    pub(super) fn find(&self, keys: &[&str]) -> Option<Id> {
+        keys.iter().try_fold(self.root, |dict, &wanted| {
+            Some(self.entries(dict).iter().rfind(|[key, _]| self.text(*key) == Some(wanted))?[1])
+        })
     }
 }
 
@@ -192,31 +215,5 @@ impl<'a> Machine<'a> {
     fn pop_to_mark(&mut self) -> Result<Vec<Id>, Fault> {
         let mark = self.marks.pop().ok_or(Fault::Damaged)?;
         self.pop(self.stack.len().checked_sub(mark).ok_or(Fault::Damaged)?)
-    }
-}
-
-impl<'a> Pickle<'a> {
-    pub(super) fn int(&self, id: Id) -> Option<i64> {
-        if let Value::Int(value) = self.values[id] { Some(value) } else { None }
-    }
-
-    pub(super) fn text(&self, id: Id) -> Option<&'a str> {
-        if let Value::Text(text) = self.values[id] { Some(text) } else { None }
-    }
-
-    pub(super) fn items(&self, id: Id) -> Option<&[Id]> {
-        if let Value::Items(items) = &self.values[id] { Some(items) } else { None }
-    }
-
-    /// A dict's keys with their values; nothing for any other value.
-    pub(super) fn entries(&self, id: Id) -> &[[Id; 2]] {
-        if let Value::Dict(items) = &self.values[id] { items.as_chunks().0 } else { &[] }
-    }
-
-    /// The value under a path of keys from the root.
-    pub(super) fn find(&self, keys: &[&str]) -> Option<Id> {
-        keys.iter().try_fold(self.root, |dict, &wanted| {
-            Some(self.entries(dict).iter().rfind(|[key, _]| self.text(*key) == Some(wanted))?[1])
-        })
     }
 }
