@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use dissensus_model::{Point, Site};
+use dissensus_model::{HubOptions, Point, Site};
 use serde::Deserialize;
 use tch::Device;
 
@@ -42,25 +42,40 @@ pub(super) fn open_layer(
     options: &OpenOptions,
     device: Device,
 ) -> Result<Option<Dictionary>, Error> {
-    let (config, usual) = (config(place)?, format!("layer_{layer}.safetensors"));
-    match config.transcoders.get(layer) {
-        Some(path) if is_whole(path) => {
-            let (elsewhere, file) = Place::parse(path, &options.hub)?;
-            load(&elsewhere, &file.unwrap_or(usual), Some(layer), &config, device).map(Some)
-        }
-        Some(file) => load(place, file, Some(layer), &config, device).map(Some),
+    let (config, usual) = (config(place)?, usual_file(layer));
+    match config.listed(place, layer, &options.hub)? {
+        Some((place, file)) => load(&place, &file, Some(layer), &config, device).map(Some),
         None => place.find(&usual)?.map(|_| load(place, &usual, Some(layer), &config, device)).transpose(),
     }
 }
 
-/// The path that a set's config gives for a layer, if it lists them.
-pub(super) fn listed(place: &Place, layer: usize) -> Result<Option<String>, Error> {
-    let path = config(place)?.transcoders.into_iter().nth(layer);
-    Ok(path.map(|path| if is_whole(&path) { path } else { format!("{}/{path}", place.name()) }))
+/// The folder and file that a set's config gives for a layer, if it lists them.
+pub(super) fn listed(
+    place: &Place,
+    layer: usize,
+    hub: &HubOptions,
+) -> Result<Option<(Place, String)>, Error> {
+    config(place)?.listed(place, layer, hub)
 }
 
-fn is_whole(path: &str) -> bool {
-    path.starts_with("hf://") || path.starts_with('/')
+impl Config {
+    fn listed(
+        &self,
+        place: &Place,
+        layer: usize,
+        hub: &HubOptions,
+    ) -> Result<Option<(Place, String)>, Error> {
+        let Some(path) = self.transcoders.get(layer) else { return Ok(None) };
+        if path.starts_with("hf://") || path.starts_with('/') {
+            let (elsewhere, file) = Place::parse(path, hub)?;
+            return Ok(Some((elsewhere, file.unwrap_or_else(|| usual_file(layer)))));
+        }
+        Ok(Some((place.clone(), path.clone())))
+    }
+}
+
+fn usual_file(layer: usize) -> String {
+    format!("layer_{layer}.safetensors")
 }
 
 fn config(place: &Place) -> Result<Config, Error> {

@@ -93,19 +93,17 @@ impl Dictionary {
     /// The file of weights that [`open`](Self::open) would fetch, and its size, if it has a usual name. Only a set's config is fetched.
     pub fn survey(path: &str, options: &OpenOptions) -> Result<Option<(String, Size)>, Error> {
         let (place, file) = locate(path, options)?;
-        let layer = options.layer.unwrap_or(0).to_string();
-        let nested = LAYER_FOLDERS
-            .iter()
-            .flat_map(|folder| WEIGHT_FILES[..2].iter().map(move |file| format!("{folder}/{file}")));
-        let usual =
-            WEIGHT_FILES.map(String::from).into_iter().chain(nested).map(|name| name.replace('N', &layer));
         let named = file.filter(|file| !file.ends_with(".json") && !file.ends_with(".yaml"));
-        let listed =
-            options.layer.filter(|_| named.is_none()).map(|layer| circuit_tracer::listed(&place, layer));
-        if let Some(path) = listed.transpose()?.flatten() {
-            return Self::survey(&path, &OpenOptions { layer: None, ..options.clone() });
-        }
-        for name in named.map_or_else(|| usual.collect(), |file| vec![file]) {
+        let listed = match (&named, options.layer) {
+            (None, Some(layer)) => circuit_tracer::listed(&place, layer, &options.hub)?,
+            _ => None,
+        };
+        let (place, names) = match (listed, named) {
+            (Some((place, file)), _) => (place, vec![file]),
+            (None, Some(file)) => (place, vec![file]),
+            (None, None) => (place, usual_files(options.layer.unwrap_or(0))),
+        };
+        for name in names {
             if let Some(size) = place.size(&name)? {
                 return Ok(Some((format!("{}/{name}", place.name()), size)));
             }
@@ -119,6 +117,15 @@ fn locate(path: &str, options: &OpenOptions) -> Result<(Place, Option<String>), 
         Some(layer) => Place::parse(&path.replace("{layer}", &layer.to_string()), &options.hub),
         None => Place::parse(path, &options.hub),
     }
+}
+
+/// Where in a folder the layouts keep a layer's weights.
+fn usual_files(layer: usize) -> Vec<String> {
+    let nested = LAYER_FOLDERS
+        .iter()
+        .flat_map(|folder| WEIGHT_FILES[..2].iter().map(move |file| format!("{folder}/{file}")));
+    let names = WEIGHT_FILES.map(String::from).into_iter().chain(nested);
+    names.map(|name| name.replace('N', &layer.to_string())).collect()
 }
 
 fn in_folder(place: &Place, options: &OpenOptions, device: Device) -> Result<Dictionary, Error> {

@@ -10,6 +10,7 @@ use crate::Error;
 
 const FILE_ENDINGS: [&str; 4] = [".safetensors", ".npz", ".json", ".yaml"];
 
+#[derive(Clone)]
 pub(super) struct Place {
     repository: Rc<Repository>,
     /// Inside the repository; empty, or ending in a slash.
@@ -42,11 +43,7 @@ impl Place {
     }
 
     pub(super) fn child(&self, folder: &str) -> Self {
-        Self {
-            repository: self.repository.clone(),
-            prefix: format!("{}{folder}/", self.prefix),
-            on_hub: self.on_hub,
-        }
+        Self { prefix: format!("{}{folder}/", self.prefix), ..self.clone() }
     }
 
     /// For messages.

@@ -1,8 +1,11 @@
 //! Every published layout. `fixtures/dictionaries/cases.json` says which library each case was checked against.
 
 use std::fs;
+use std::path::Path;
 
 use dissensus_dict::{Dictionary, OpenOptions, SparseCoder};
+use dissensus_model::HubOptions;
+use dissensus_store::write_atomically;
 use dissensus_tensor::{Layout, TensorFile, TensorWriter};
 use serde_json::{Value, json};
 use tch::{Device, Kind};
@@ -178,21 +181,41 @@ fn a_given_scale_and_gpt2_s_centring_are_applied_and_undone() {
     assert!(close(&output(&open(folder.path(), None).unwrap(), &x), &(output(&plain, &centred) + mean)));
 }
 
+/// Options for layer 1, offline, over a cache that holds these files at the revision `v2` of one repository.
+fn cached(cache: &Path, repository: &str, files: &[(&str, &[u8])]) -> OpenOptions {
+    let (repository, commit) =
+        (cache.join(format!("models--{}", repository.replace('/', "--"))), "1".repeat(40));
+    write_atomically(&repository.join("refs/v2"), commit.as_bytes()).unwrap();
+    for &(name, bytes) in files {
+        write_atomically(&repository.join("snapshots").join(&commit).join(name), bytes).unwrap();
+    }
+    let hub = HubOptions { offline: true, cache: Some(cache.into()), ..Default::default() };
+    OpenOptions { layer: Some(1), hub, ..Default::default() }
+}
+
 #[test]
 fn from_the_hub_only_the_layer_wanted_is_needed() {
-    let (cache, commit) = (tempfile::tempdir().unwrap(), "1".repeat(40));
-    let repository = cache.path().join("models--mwhanna--qwen3-14b-transcoders");
-    dissensus_store::write_atomically(&repository.join("refs/v2"), commit.as_bytes()).unwrap();
+    let cache = tempfile::tempdir().unwrap();
     let layer = fs::read(fixture("dictionaries/qwen3-14b-transcoders/layer_1.safetensors")).unwrap();
-    dissensus_store::write_atomically(
-        &repository.join("snapshots").join(commit).join("layer_1.safetensors"),
-        &layer,
-    )
-    .unwrap();
-    let hub =
-        dissensus_model::HubOptions { offline: true, cache: Some(cache.path().into()), ..Default::default() };
-    let options = OpenOptions { layer: Some(1), hub, ..Default::default() };
+    let options =
+        cached(cache.path(), "mwhanna/qwen3-14b-transcoders", &[("layer_1.safetensors", &layer[..])]);
     let dictionary =
         Dictionary::open("hf://mwhanna/qwen3-14b-transcoders?revision=v2", &options, Device::Cpu).unwrap();
     assert_eq!(dictionary.card.model.as_deref(), Some("Qwen3-14b"));
+}
+
+#[test]
+fn a_survey_of_a_set_that_lists_its_layers_finds_the_file_that_is_opened() {
+    let folder = fixture("dictionaries/qwen3-14b-transcoders");
+    let layer = fs::read(folder.join("layer_1.safetensors")).unwrap();
+    // A file at the set's own revision, and a folder elsewhere.
+    for entry in ["second.safetensors", folder.to_str().unwrap()] {
+        let cache = tempfile::tempdir().unwrap();
+        let config = json!({"transcoders": ["first.safetensors", entry]}).to_string();
+        let files = [("config.yaml", config.as_bytes()), ("second.safetensors", &layer[..])];
+        let (path, options) = ("hf://owner/set?revision=v2", cached(cache.path(), "owner/set", &files));
+        let (name, size) = Dictionary::survey(path, &options).unwrap().unwrap();
+        assert_eq!(name, Dictionary::open(path, &options, Device::Cpu).unwrap().card.name);
+        assert_eq!(size.bytes, layer.len() as u64);
+    }
 }
