@@ -53,13 +53,20 @@ impl Arrays {
         Error::Unsupported { name: self.name.clone(), what: what.into() }
     }
 
-    pub(super) fn shape(&self, tensor: &str) -> Result<Vec<i64>, Error> {
+    pub(super) fn require(&self, tensor: &str) -> Result<(), Error> {
+        if self.has(tensor) {
+            return Ok(());
+        }
+        Err(Error::MissingTensor {
+            name: self.name.clone(),
+            tensor: tensor.into(),
+            found: self.names().join(", "),
+        })
+    }
+
+    fn shape(&self, tensor: &str) -> Result<Vec<i64>, Error> {
+        self.require(tensor)?;
         match &self.source {
-            _ if !self.has(tensor) => Err(Error::MissingTensor {
-                name: self.name.clone(),
-                tensor: tensor.into(),
-                found: self.names().join(", "),
-            }),
             Source::Mapped(file) => Ok(file.shape(tensor)?),
             Source::Loaded(arrays) => Ok(arrays[tensor].size()),
         }
@@ -67,7 +74,7 @@ impl Arrays {
 
     /// A small tensor, copied in f32.
     pub(super) fn get(&self, tensor: &str) -> Result<Tensor, Error> {
-        self.shape(tensor)?;
+        self.require(tensor)?;
         let loaded = match &self.source {
             Source::Mapped(file) => file.load(tensor, self.device, Kind::Float)?,
             Source::Loaded(arrays) => arrays[tensor].f_to_device(self.device)?.f_to_kind(Kind::Float)?,

@@ -41,7 +41,7 @@ pub(super) fn open(place: &Place, file: &str, device: Device) -> Result<Dictiona
         return Err(arrays.unsupported(format!("the architecture {other:?}")));
     }
     if config.affine_connection == Some(true) {
-        arrays.shape("affine_skip_connection")?;
+        arrays.require("affine_skip_connection")?;
     }
     let output = config.hf_hook_point_out.as_ref().unwrap_or(&config.hf_hook_point_in);
     card.sites = site(&config.hf_hook_point_in).and_then(|input| Ok(Sites { input, output: site(output)? }));
@@ -52,6 +52,7 @@ pub(super) fn open(place: &Place, file: &str, device: Device) -> Result<Dictiona
 /// Both releases compute alike; the second spells its tensors in lower case and may have a skip.
 pub(super) fn weights(arrays: &Arrays) -> Result<Dictionary, Error> {
     let (encoder, decoder) = if arrays.has("w_enc") { ("w_enc", "w_dec") } else { ("W_enc", "W_dec") };
+    // First, so that a cross-layer transcoder is refused as one.
     arrays.matrix(decoder)?;
     let bias = arrays.get("b_enc")?;
     let rule = Rule::above(&arrays.like("threshold", &bias)?, &bias)?;

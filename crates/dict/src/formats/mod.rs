@@ -29,7 +29,7 @@ const LAYER_FOLDERS: [&str; 7] = [
 ];
 /// The first two may lie in such a folder.
 const WEIGHT_FILES: [&str; 5] =
-    ["sae_weights.safetensors", "sae.safetensors", "params.safetensors", "params.npz", "layer_N.safetensors"];
+    [saelens::WEIGHTS, sparsify::WEIGHTS, "params.safetensors", "params.npz", "layer_N.safetensors"];
 
 /// What a dictionary's files may leave unsaid.
 #[derive(Debug, Clone, Default)]
@@ -70,9 +70,9 @@ impl Dictionary {
         let (place, file) = locate(path, options)?;
         let mut dictionary = match file.as_deref() {
             None
-            | Some(
-                "cfg.json" | "config.json" | "config.yaml" | "sae_weights.safetensors" | "sae.safetensors",
-            ) => in_folder(&place, options, device)?,
+            | Some("cfg.json" | "config.json" | "config.yaml" | saelens::WEIGHTS | sparsify::WEIGHTS) => {
+                in_folder(&place, options, device)?
+            }
             Some(file) if file.starts_with("params.") || file.ends_with(".npz") => {
                 gemma_scope::open(&place, file, device)?
             }
@@ -130,8 +130,7 @@ fn usual_files(layer: usize) -> Vec<String> {
 
 fn in_folder(place: &Place, options: &OpenOptions, device: Device) -> Result<Dictionary, Error> {
     if place.find("cfg.json")?.is_some() {
-        let is_sparsify =
-            place.find("sae_weights.safetensors")?.is_none() && place.find("sae.safetensors")?.is_some();
+        let is_sparsify = place.find(saelens::WEIGHTS)?.is_none() && place.find(sparsify::WEIGHTS)?.is_some();
         return if is_sparsify {
             sparsify::open(place, device)
         } else {

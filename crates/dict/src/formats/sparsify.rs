@@ -9,6 +9,8 @@ use super::place::{Place, read_config};
 use crate::encoder::Rule;
 use crate::{Dictionary, Error, Sites};
 
+pub(super) const WEIGHTS: &str = "sae.safetensors";
+
 #[derive(Deserialize)]
 struct Config {
     k: i64,
@@ -22,7 +24,7 @@ struct Config {
 pub(super) fn open(place: &Place, device: Device) -> Result<Dictionary, Error> {
     let file = place.get("cfg.json")?;
     let Config { k, activation, transcode, skip_connection } = read_config(&file, false)?;
-    let arrays = Arrays::open(place.name(), &place.get("sae.safetensors")?, device)?;
+    let arrays = Arrays::open(place.name(), &place.get(WEIGHTS)?, device)?;
     let rule = match activation.as_deref() {
         None | Some("topk") => Rule::TopK { k, relu: true, scale: None },
         Some("groupmax") => Rule::GroupMax { k },
