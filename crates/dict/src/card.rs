@@ -85,16 +85,36 @@ impl Card {
         Ok(sites)
     }
 
+    /// Refuses two dictionaries that say that they write to different models or sites, where a cosine means nothing.
+    pub fn check_same_space(&self, other: &Self) -> Result<(), Error> {
+        let site = |card: &Self| {
+            card.sites.as_ref().ok().map(|sites| match sites.output {
+                Site::Block(block, Point::ResidPre) if block > 0 => Site::Block(block - 1, Point::ResidPost),
+                site => site,
+            })
+        };
+        let differ = |what, found| Error::DifferentSpaces {
+            names: [self.name.clone(), other.name.clone()],
+            what,
+            found,
+        };
+        match (self.is_for_the_model_of(other), &self.model, &other.model, site(self).zip(site(other))) {
+            (false, Some(a), Some(b), _) if a == b => {
+                Err(differ("weights of one name", [a.clone(), b.clone()]))
+            }
+            (false, Some(a), Some(b), _) => Err(differ("models", [a.clone(), b.clone()])),
+            (.., Some((a, b))) if a != b => Err(differ("sites", [a.to_string(), b.to_string()])),
+            _ => Ok(()),
+        }
+    }
+
     /// True unless the two are known to be for different models.
-    pub(crate) fn is_for_the_model_of(&self, other: &Self) -> bool {
+    fn is_for_the_model_of(&self, other: &Self) -> bool {
         match (&self.model_fingerprint, &other.model_fingerprint, &self.model, &other.model) {
             (Some(a), Some(b), ..) => a == b,
             (.., Some(a), Some(b)) => {
                 let [a, b] = [a, b].map(|name| plain_name(name));
-                // A bare family name fits any size.
-                let is_family_of = |a: &str, b: &str| {
-                    a != "gpt2" && b.starts_with(a) && FAMILIES.iter().any(|(prefix, _)| *prefix == a)
-                };
+                let is_family_of = |a: &str, b: &str| is_bare_family(a) && b.starts_with(a);
                 a == b || is_family_of(&a, &b) || is_family_of(&b, &a)
             }
             _ => true,
@@ -103,22 +123,29 @@ impl Card {
 
     fn is_for(&self, made_for: &str, model: &Model) -> bool {
         let (wanted, found) = (plain_name(made_for), plain_name(model.name()));
-        let family_of = |name: &str| FAMILIES.iter().find(|(prefix, _)| name.starts_with(prefix));
-        match &self.model_fingerprint {
-            Some(ours) if model.identity().is_ok_and(|identity| identity.fingerprint == *ours) => true,
-            Some(_) => model.commit().is_some() && wanted == found,
-            // A folder named like a published model is taken at its word; a bare family name fits any size.
-            None if family_of(&wanted).is_none_or(|(prefix, _)| *prefix != wanted || wanted == "gpt2")
-                && (model.commit().is_some()
-                    || family_of(&found).is_some_and(|(prefix, _)| {
-                        found[prefix.len()..].contains(|c: char| c.is_ascii_digit())
-                    })) =>
-            {
-                wanted == found
-            }
-            None => family_of(&wanted).is_none_or(|(_, family)| *family == model.config().family()),
+        let is_from_hub = model.commit().is_some();
+        if let Some(ours) = &self.model_fingerprint {
+            return model.identity().is_ok_and(|identity| identity.fingerprint == *ours)
+                || (is_from_hub && wanted == found);
         }
+        // A folder named like a published model, with a family and a size, is taken at its word.
+        let names_a_size = family_of(&found)
+            .is_some_and(|(prefix, _)| found[prefix.len()..].contains(|c: char| c.is_ascii_digit()));
+        if (is_from_hub || names_a_size) && !is_bare_family(&wanted) {
+            return wanted == found;
+        }
+        family_of(&wanted).is_none_or(|(_, family)| family == model.config().family())
     }
+}
+
+/// The family that a plain name begins with, and that beginning.
+fn family_of(name: &str) -> Option<(&'static str, Family)> {
+    FAMILIES.into_iter().find(|&(prefix, _)| name.starts_with(prefix))
+}
+
+/// A plain name that fits any size. `gpt2` does not: it is the smallest model's own name.
+fn is_bare_family(name: &str) -> bool {
+    name != "gpt2" && FAMILIES.iter().any(|&(prefix, _)| prefix == name)
 }
 
 /// One spelling for `google/gemma-3-1b-pt`, `gemma-v3-1b` and their like.

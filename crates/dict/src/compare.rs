@@ -1,11 +1,10 @@
 //! How far dictionaries hold the same features.
 
-use dissensus_model::{Point, Site};
 use dissensus_stats::{Assignment, chance_matching};
 use dissensus_tensor::{linear, to_vec};
 use tch::Tensor;
 
-use crate::{Card, Dictionary, Error};
+use crate::{Dictionary, Error};
 
 /// The directions that a dictionary's features write, at unit length. A dead feature stays in, and
 /// one that writes nothing is like no other.
@@ -147,30 +146,5 @@ impl Consistency {
             (pairs.iter().map(|(_, pair)| (pair.mean() - pw_mcc).powi(2)).sum::<f64>() / count).sqrt();
         let chance = chances.values().map(|(chance, pairs)| chance * pairs).sum::<f64>() / count;
         Ok(Self { pw_mcc, spread, chance, pairs })
-    }
-}
-
-impl Card {
-    /// Refuses two dictionaries that say that they write to different models or sites, where a cosine means nothing.
-    pub fn check_same_space(&self, other: &Self) -> Result<(), Error> {
-        let site = |card: &Self| {
-            card.sites.as_ref().ok().map(|sites| match sites.output {
-                Site::Block(block, Point::ResidPre) if block > 0 => Site::Block(block - 1, Point::ResidPost),
-                site => site,
-            })
-        };
-        let differ = |what, found| Error::DifferentSpaces {
-            names: [self.name.clone(), other.name.clone()],
-            what,
-            found,
-        };
-        match (self.is_for_the_model_of(other), &self.model, &other.model, site(self).zip(site(other))) {
-            (false, Some(a), Some(b), _) if a == b => {
-                Err(differ("weights of one name", [a.clone(), b.clone()]))
-            }
-            (false, Some(a), Some(b), _) => Err(differ("models", [a.clone(), b.clone()])),
-            (.., Some((a, b))) if a != b => Err(differ("sites", [a.to_string(), b.to_string()])),
-            _ => Ok(()),
-        }
     }
 }
