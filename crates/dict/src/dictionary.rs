@@ -2,42 +2,13 @@
 
 use std::path::PathBuf;
 
-use dissensus_stats::SparseRows;
 use dissensus_store::{sha256, sha256_of_file};
 use dissensus_tensor::{Matrix, linear};
 use tch::{Device, Kind, Tensor};
 
 use crate::encoder::{Encoder, Rule};
 use crate::normalization::Normalization;
-use crate::{Card, Error, Features};
-
-/// Rewrites activations as a few active features. Implement it to bring a dictionary of your own.
-pub trait SparseCoder {
-    /// How it must be used.
-    fn card(&self) -> &Card;
-
-    /// Changes whenever its results would. Cached features are kept under it.
-    fn fingerprint(&self) -> Result<String, Error>;
-
-    /// The active features of `x`, which is `[rows, input width]`.
-    fn encode(&self, x: &Tensor) -> Result<Features, Error>;
-
-    /// The reconstruction, in f32. `x` is what was encoded, which a skip connection reads.
-    fn decode(&self, features: &Features, x: &Tensor) -> Result<Tensor, Error>;
-
-    /// The part of the reconstruction that bypasses the features, if there is one.
-    fn skip(&self, _x: &Tensor) -> Result<Option<Tensor>, Error> {
-        Ok(None)
-    }
-
-    /// What each row of features adds to the reconstruction of `x`, one input of `[width]`. Values may be negative.
-    fn written(&self, rows: &SparseRows, x: &Tensor) -> Result<Tensor, Error> {
-        let x = x.f_expand([rows.rows() as i64, -1], false)?;
-        let features = Features::from_rows(rows)?;
-        let none = Features { values: features.values.f_zeros_like()?, ..Features::from_rows(rows)? };
-        Ok(self.decode(&features, &x)?.f_sub(&self.decode(&none, &x)?)?)
-    }
-}
+use crate::{Card, Error, Features, SparseCoder};
 
 /// A transcoder or a sparse autoencoder. It computes in f32 and keeps no gradient.
 pub struct Dictionary {

@@ -21,6 +21,7 @@
 //! ```
 
 mod card;
+mod coder;
 mod compare;
 mod dictionary;
 mod encoder;
@@ -33,8 +34,9 @@ mod splice;
 mod train;
 
 pub use card::{Card, Sites};
+pub use coder::SparseCoder;
 pub use compare::{Atoms, Consistency, Similarity};
-pub use dictionary::{Dictionary, Parameters, SparseCoder, Sparsity};
+pub use dictionary::{Dictionary, Parameters, Sparsity};
 pub use error::Error;
 pub use features::Features;
 pub use formats::OpenOptions;

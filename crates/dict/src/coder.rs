@@ -1,0 +1,34 @@
+//! What every kind of dictionary can do.
+
+use dissensus_stats::SparseRows;
+use tch::Tensor;
+
+use crate::{Card, Error, Features};
+
+/// Rewrites activations as a few active features. Implement it to bring a dictionary of your own.
+pub trait SparseCoder {
+    /// How it must be used.
+    fn card(&self) -> &Card;
+
+    /// Changes whenever its results would. Cached features are kept under it.
+    fn fingerprint(&self) -> Result<String, Error>;
+
+    /// The active features of `x`, which is `[rows, input width]`.
+    fn encode(&self, x: &Tensor) -> Result<Features, Error>;
+
+    /// The reconstruction, in f32. `x` is what was encoded, which a skip connection reads.
+    fn decode(&self, features: &Features, x: &Tensor) -> Result<Tensor, Error>;
+
+    /// The part of the reconstruction that bypasses the features, if there is one.
+    fn skip(&self, _x: &Tensor) -> Result<Option<Tensor>, Error> {
+        Ok(None)
+    }
+
+    /// What each row of features adds to the reconstruction of `x`, one input of `[width]`. Values may be negative.
+    fn written(&self, rows: &SparseRows, x: &Tensor) -> Result<Tensor, Error> {
+        let x = x.f_expand([rows.rows() as i64, -1], false)?;
+        let features = Features::from_rows(rows)?;
+        let none = Features { values: features.values.f_zeros_like()?, ..Features::from_rows(rows)? };
+        Ok(self.decode(&features, &x)?.f_sub(&self.decode(&none, &x)?)?)
+    }
+}
