@@ -44,6 +44,11 @@ pub enum Error {
     WrongWidth { name: String, site: Site, expected: usize, found: usize, model: String },
     #[error("the input has the shape {found:?}, and the dictionary takes [rows, {width}]")]
     InputShape { found: Vec<i64>, width: usize },
+    #[error(
+        "the features have {indices} indices and {values} values; there must be as many of each, and indptr \
+         must rise from 0 to that number"
+    )]
+    NotCsr { indices: usize, values: usize },
     #[error("{what} are not finite; the input or the dictionary's weights are damaged")]
     NotFinite { what: &'static str },
     #[error(

@@ -70,10 +70,14 @@ impl Features {
         })
     }
 
-    /// A copy as plain numbers.
+    /// A copy as plain numbers. Parts that do not fit one another are refused.
     pub fn to_rows(&self) -> Result<SparseRows, Error> {
         let (indptr, indices) = (Vec::<i64>::try_from(&self.indptr)?, Vec::<i64>::try_from(&self.indices)?);
         let values = dissensus_tensor::to_vec(&self.values)?;
+        let rises = indptr.first() == Some(&0) && indptr.is_sorted();
+        if !rises || indptr.last() != Some(&(indices.len() as i64)) || indices.len() != values.len() {
+            return Err(Error::NotCsr { indices: indices.len(), values: values.len() });
+        }
         let row =
             |ends: &[i64]| (ends[0] as usize..ends[1] as usize).map(|at| (indices[at] as u32, values[at]));
         Ok(indptr.windows(2).map(row).collect())

@@ -14,6 +14,10 @@ use crate::{Error, Parameters, Sites, Sparsity};
 impl Parameters {
     /// Writes a folder that SAELens opens. `notes`, an object, is kept under `metadata.dissensus`.
     pub fn save(&self, folder: &Path, sites: Sites, model: &str, mut notes: Value) -> Result<(), Error> {
+        if !notes.is_object() && !notes.is_null() {
+            let what = "a note that is not a JSON object".into();
+            return Err(Error::Unsupported { name: folder.display().to_string(), what });
+        }
         let ((features, inputs), (_, outputs)) = (self.encoder.size2()?, self.decoder.size2()?);
         let mut tensors =
             vec![("b_enc", &self.encoder_bias), ("W_dec", &self.decoder), ("b_dec", &self.decoder_bias)];

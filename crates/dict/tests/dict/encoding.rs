@@ -1,6 +1,6 @@
 //! Blocked, sparse encoding equals the dense formula, across the edges of blocks and groups.
 
-use dissensus_dict::{Dictionary, Error, Parameters, SparseCoder, Sparsity};
+use dissensus_dict::{Dictionary, Error, Features, Parameters, SparseCoder, Sparsity, Target};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -65,4 +65,24 @@ fn no_rows_no_active_feature_and_bad_input() {
         assert!(matches!(dictionary.encode(&noise(&[3, 7], 0)), Err(Error::InputShape { .. })));
         assert!(matches!(dictionary.encode(&(noise(&[3, 6], 0) * f64::NAN)), Err(Error::NotFinite { .. })));
     }
+}
+
+#[test]
+fn features_whose_parts_do_not_fit_are_refused() {
+    let rows = |indptr: &[i64], values: &[f32]| {
+        let (indptr, indices) = (Tensor::from_slice(indptr), Tensor::from_slice(&[3_i64, 5]));
+        Features { indptr, indices, values: Tensor::from_slice(values) }.to_rows()
+    };
+    assert_eq!(rows(&[0, 1, 2], &[1.0, 2.0]).unwrap().rows(), 2);
+    for indptr in [[0, 1, 3], [0, 0, 1], [0, 3, 2], [-1, 1, 2]] {
+        assert!(matches!(rows(&indptr, &[1.0, 2.0]), Err(Error::NotCsr { .. })), "{indptr:?}");
+    }
+    assert!(matches!(rows(&[0, 1, 2], &[1.0]), Err(Error::NotCsr { indices: 2, values: 1 })));
+}
+
+#[test]
+fn notes_that_are_no_object_are_refused() {
+    let (weights, folder) = (parameters(4, Sparsity::TopK(1), noise), tempfile::tempdir().unwrap());
+    let saved = weights.save(folder.path(), Target::Transcoder.sites(0), "gpt2", "a remark".into());
+    assert!(saved.unwrap_err().to_string().contains("not a JSON object"));
 }
