@@ -5,8 +5,8 @@ use dissensus_model::Site;
 /// Why a dictionary cannot be loaded, used or trained.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum Error {
+    /// A folder holds no known layout.
     #[error(
         "no dictionary at {place}: there is no params.safetensors, params.npz or cfg.json{}",
         match layer {
@@ -14,72 +14,221 @@ pub enum Error {
             None => ". If it holds several layers, name one".into(),
         }
     )]
-    NotFound { place: String, layer: Option<usize> },
+    NotFound {
+        /// The folder.
+        place: String,
+        /// The layer asked for.
+        layer: Option<usize>,
+    },
+    /// A path leads nowhere.
     #[error("{path} is neither a folder, a file in one, nor hf://owner/repo/path")]
-    NoSuchPath { path: String },
+    NoSuchPath {
+        /// As it was given.
+        path: String,
+    },
+    /// Several folders of a set fit one layer.
     #[error("{place} has several dictionaries for layer {layer} ({found}); name one of them")]
-    Ambiguous { place: String, layer: usize, found: String },
+    Ambiguous {
+        /// The set.
+        place: String,
+        /// The layer asked for.
+        layer: usize,
+        /// The folders' names.
+        found: String,
+    },
+    /// A dictionary uses something that is not implemented.
     #[error("{name}: {what} is not supported")]
-    Unsupported { name: String, what: String },
+    Unsupported {
+        /// The dictionary's name.
+        name: String,
+        /// What it uses.
+        what: String,
+    },
+    /// A file cannot be parsed, or holds NaN.
     #[error("{} is damaged ({problem}); download it again", file.display())]
-    Damaged { file: PathBuf, problem: String },
+    Damaged {
+        /// Its path.
+        file: PathBuf,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// A file lacks a tensor that its layout or config calls for.
     #[error("{name} has no tensor {tensor}; it holds {found}")]
-    MissingTensor { name: String, tensor: String, found: String },
+    MissingTensor {
+        /// The dictionary's name.
+        name: String,
+        /// The one that is missing.
+        tensor: String,
+        /// The names of those that are there.
+        found: String,
+    },
+    /// A dictionary's parts do not fit one another.
     #[error("{name}: {tensor} has the shape {found:?}, where the rest calls for {expected:?}")]
-    Shape { name: String, tensor: String, found: Vec<i64>, expected: Vec<i64> },
+    Shape {
+        /// The dictionary's name.
+        name: String,
+        /// The first part that does not fit.
+        tensor: String,
+        /// Its shape.
+        found: Vec<i64>,
+        /// The shape that would fit.
+        expected: Vec<i64>,
+    },
+    /// [`OpenOptions::scale`](crate::OpenOptions::scale) is needed, and is absent or not positive.
     #[error(
         "{name} expects its input scaled by a factor that its files do not hold. Give the scale: it is \
          norm_scaling_factor in SAELens's pretrained_saes.yaml"
     )]
-    NeedsScale { name: String },
+    NeedsScale {
+        /// The dictionary's name.
+        name: String,
+    },
+    /// A path names the dictionary of another layer.
     #[error("{name} is for layer {found}, not layer {wanted}; put {{layer}} in its path to name several")]
-    WrongLayer { name: String, found: usize, wanted: usize },
+    WrongLayer {
+        /// The dictionary's name.
+        name: String,
+        /// Its layer.
+        found: usize,
+        /// The layer asked for.
+        wanted: usize,
+    },
+    /// A dictionary's sites are unknown, or in an impossible order. It can still encode and decode.
     #[error("{name} cannot be used on a model: {why}")]
-    UnknownSites { name: String, why: String },
+    UnknownSites {
+        /// The dictionary's name.
+        name: String,
+        /// What is wrong with its sites.
+        why: String,
+    },
+    /// A dictionary names another model. [`OpenOptions::any_model`](crate::OpenOptions::any_model) lifts this.
     #[error(
         "{name} was made for {made_for}, not for {model}; use that model, or allow any model if you mean it"
     )]
-    WrongModel { name: String, made_for: String, model: String },
+    WrongModel {
+        /// The dictionary's name.
+        name: String,
+        /// The model that it names.
+        made_for: String,
+        /// The model given.
+        model: String,
+    },
+    /// A dictionary's input or output does not fit the model.
     #[error("{name} has width {expected} at {site}, where {model} has {found}; it belongs to another model")]
-    WrongWidth { name: String, site: Site, expected: usize, found: usize, model: String },
+    WrongWidth {
+        /// The dictionary's name.
+        name: String,
+        /// Where they differ.
+        site: Site,
+        /// The dictionary's width.
+        expected: usize,
+        /// The model's width.
+        found: usize,
+        /// The model given.
+        model: String,
+    },
+    /// Rows do not have the dictionary's width.
     #[error("the input has the shape {found:?}, and the dictionary takes [rows, {width}]")]
-    InputShape { found: Vec<i64>, width: usize },
+    InputShape {
+        /// Their shape.
+        found: Vec<i64>,
+        /// The dictionary's width.
+        width: usize,
+    },
+    /// The parts of some [`Features`](crate::Features) do not fit one another.
     #[error(
         "the features have {indices} indices and {values} values; there must be as many of each, and indptr \
          must rise from 0 to that number"
     )]
-    NotCsr { indices: usize, values: usize },
+    NotCsr {
+        /// The number of indices.
+        indices: usize,
+        /// The number of values.
+        values: usize,
+    },
+    /// A result holds NaN or an infinity.
     #[error("{what} are not finite; the input or the dictionary's weights are damaged")]
-    NotFinite { what: &'static str },
+    NotFinite {
+        /// Which result.
+        what: &'static str,
+    },
+    /// Encoding was stopped before its active features filled the memory.
     #[error(
         "over {limit} features are active in one block of tokens; this is likely the wrong site or model"
     )]
-    TooDense { limit: i64 },
+    TooDense {
+        /// The most that one block of tokens may have.
+        limit: i64,
+    },
+    /// A tensor of directions is empty, or not a matrix.
     #[error("{name} has the shape {found:?}, and a dictionary's directions are [features, width]")]
-    NotAtoms { name: String, found: Vec<i64> },
+    NotAtoms {
+        /// What the directions are called.
+        name: String,
+        /// The tensor's shape.
+        found: Vec<i64>,
+    },
+    /// Consistency was asked of fewer than two dictionaries.
     #[error("consistency needs two dictionaries or more")]
     NothingToCompare,
+    /// Cosines between two dictionaries would mean nothing.
     #[error(
         "{} and {} write to different spaces, so their features cannot be compared: they have different {what}, {} and {}",
         names[0], names[1], found[0], found[1]
     )]
-    DifferentSpaces { names: [String; 2], what: &'static str, found: [String; 2] },
+    DifferentSpaces {
+        /// The dictionaries' names.
+        names: [String; 2],
+        /// What differs, such as their widths or sites.
+        what: &'static str,
+        /// Its value in each.
+        found: [String; 2],
+    },
+    /// A setting of a [`Recipe`](crate::Recipe) cannot be used.
     #[error("the training setting {name} {problem}")]
-    Setting { name: &'static str, problem: &'static str },
+    Setting {
+        /// Its key.
+        name: &'static str,
+        /// The rule that it breaks.
+        problem: &'static str,
+    },
+    /// Less than a batch is left once some documents are held out.
     #[error(
         "the text has {tokens} usable tokens in {documents} documents; training needs {needed} tokens in two documents or more"
     )]
-    TooLittleText { tokens: usize, documents: usize, needed: usize },
+    TooLittleText {
+        /// The usable tokens.
+        tokens: usize,
+        /// The documents that have any.
+        documents: usize,
+        /// The fewest tokens that could do.
+        needed: usize,
+    },
+    /// The rows to train on do not pair up, or do not fill a batch.
     #[error(
         "there are {inputs} inputs and {targets} targets; training needs as many of each, and at least one batch of {needed}"
     )]
-    TooFewRows { inputs: i64, targets: i64, needed: usize },
+    TooFewRows {
+        /// The rows of inputs.
+        inputs: i64,
+        /// The rows of targets.
+        targets: i64,
+        /// The rows in a batch.
+        needed: usize,
+    },
+    /// Training would write over a dictionary that is not its own.
     #[error("{} holds another dictionary or a changed one, and nothing was overwritten; choose another folder", folder.display())]
-    Occupied { folder: PathBuf },
+    Occupied {
+        /// Where that dictionary lies.
+        folder: PathBuf,
+    },
+    /// The model cannot be loaded or run.
     #[error(transparent)]
     Model(#[from] dissensus_model::Error),
+    /// A file cannot be fetched, read or written.
     #[error(transparent)]
     Store(#[from] dissensus_store::Error),
+    /// A file of tensors is bad, or libtorch failed.
     #[error(transparent)]
     Tensor(#[from] dissensus_tensor::Error),
 }
