@@ -29,7 +29,7 @@ const LAYER_FOLDERS: [&str; 7] = [
 ];
 /// The first two may lie in such a folder.
 const WEIGHT_FILES: [&str; 5] =
-    ["sae_weights.safetensors", "sae.safetensors", "params.safetensors", "params.npz", "layer_N.safetensors"];
+    [saelens::WEIGHTS, sparsify::WEIGHTS, "params.safetensors", "params.npz", "layer_N.safetensors"];
 
 /// What a dictionary's files may leave unsaid.
 #[derive(Debug, Clone, Default)]
@@ -70,9 +70,9 @@ impl Dictionary {
         let (place, file) = locate(path, options)?;
         let mut dictionary = match file.as_deref() {
             None
-            | Some(
-                "cfg.json" | "config.json" | "config.yaml" | "sae_weights.safetensors" | "sae.safetensors",
-            ) => in_folder(&place, options, device)?,
+            | Some("cfg.json" | "config.json" | "config.yaml" | saelens::WEIGHTS | sparsify::WEIGHTS) => {
+                in_folder(&place, options, device)?
+            }
             Some(file) if file.starts_with("params.") || file.ends_with(".npz") => {
                 gemma_scope::open(&place, file, device)?
             }
@@ -93,19 +93,17 @@ impl Dictionary {
     /// The file of weights that [`open`](Self::open) would fetch, and its size, if it has a usual name. Only a set's config is fetched.
     pub fn survey(path: &str, options: &OpenOptions) -> Result<Option<(String, Size)>, Error> {
         let (place, file) = locate(path, options)?;
-        let layer = options.layer.unwrap_or(0).to_string();
-        let nested = LAYER_FOLDERS
-            .iter()
-            .flat_map(|folder| WEIGHT_FILES[..2].iter().map(move |file| format!("{folder}/{file}")));
-        let usual =
-            WEIGHT_FILES.map(String::from).into_iter().chain(nested).map(|name| name.replace('N', &layer));
         let named = file.filter(|file| !file.ends_with(".json") && !file.ends_with(".yaml"));
-        let listed =
-            options.layer.filter(|_| named.is_none()).map(|layer| circuit_tracer::listed(&place, layer));
-        if let Some(path) = listed.transpose()?.flatten() {
-            return Self::survey(&path, &OpenOptions { layer: None, ..options.clone() });
-        }
-        for name in named.map_or_else(|| usual.collect(), |file| vec![file]) {
+        let listed = match (&named, options.layer) {
+            (None, Some(layer)) => circuit_tracer::listed(&place, layer, &options.hub)?,
+            _ => None,
+        };
+        let (place, names) = match (listed, named) {
+            (Some((place, file)), _) => (place, vec![file]),
+            (None, Some(file)) => (place, vec![file]),
+            (None, None) => (place, usual_files(options.layer.unwrap_or(0))),
+        };
+        for name in names {
             if let Some(size) = place.size(&name)? {
                 return Ok(Some((format!("{}/{name}", place.name()), size)));
             }
@@ -121,10 +119,18 @@ fn locate(path: &str, options: &OpenOptions) -> Result<(Place, Option<String>), 
     }
 }
 
+/// Where in a folder the layouts keep a layer's weights.
+fn usual_files(layer: usize) -> Vec<String> {
+    let nested = LAYER_FOLDERS
+        .iter()
+        .flat_map(|folder| WEIGHT_FILES[..2].iter().map(move |file| format!("{folder}/{file}")));
+    let names = WEIGHT_FILES.map(String::from).into_iter().chain(nested);
+    names.map(|name| name.replace('N', &layer.to_string())).collect()
+}
+
 fn in_folder(place: &Place, options: &OpenOptions, device: Device) -> Result<Dictionary, Error> {
     if place.find("cfg.json")?.is_some() {
-        let is_sparsify =
-            place.find("sae_weights.safetensors")?.is_none() && place.find("sae.safetensors")?.is_some();
+        let is_sparsify = place.find(saelens::WEIGHTS)?.is_none() && place.find(sparsify::WEIGHTS)?.is_some();
         return if is_sparsify {
             sparsify::open(place, device)
         } else {
