@@ -38,11 +38,9 @@ fn dictionaries_are_compared_with_each_other_and_with_a_known_one() {
     assert!(truth("") > 0.9999 && truth("--signed") < 0.7);
 
     let across = "dict compare a/seed-0/blocks.0 a/seed-0/blocks.1";
-    assert!(
-        scratch.refusal(across).contains("different sites")
-            && scratch.json(&format!("{across} --any-site"))["pw_mcc"].is_f64()
-    );
-    assert!(scratch.refusal("dict compare a/seed-0/blocks.0").contains("two dictionaries"));
+    scratch.assert_refuses(across, "different sites");
+    assert!(scratch.json(&format!("{across} --any-site"))["pw_mcc"].is_f64());
+    scratch.assert_refuses("dict compare a/seed-0/blocks.0", "two dictionaries");
 }
 
 #[test]
@@ -68,13 +66,9 @@ fn a_series_from_anywhere_is_fitted() {
     );
     assert!(tensor(&scratch, "m", "delayed").equal(&tensor(&scratch, "n", "delayed")));
 
-    assert!(scratch.refusal("causal fit --series broken --lags 2 --out m").contains("not finite at row 0"));
-    assert!(scratch.refusal("causal fit --series x --out x").contains("is an input"));
-    assert!(
-        scratch
-            .refusal("causal show m --model chat/qwen3 --text t.csv --out p")
-            .contains("not fitted on a model")
-    );
+    scratch.assert_refuses("causal fit --series broken --lags 2 --out m", "not finite at row 0");
+    scratch.assert_refuses("causal fit --series x --out x", "is an input");
+    scratch.assert_refuses("causal show m --model chat/qwen3 --text t.csv --out p", "not fitted on a model");
     assert_eq!(tensor(&scratch, "m", "mixing").size(), [5, 5]);
 }
 
@@ -92,16 +86,11 @@ fn relations_on_a_model() -> Scratch {
 fn relations_on_a_model_and_among_features_are_shown_and_tested() {
     let (scratch, on) = (relations_on_a_model(), "--model chat/qwen3 --text t.csv");
     assert!(!scratch.read("p.html").contains("<img") && scratch.read("p.html").contains("read downstream"));
-    assert!(
-        scratch
-            .refusal(&format!("causal test m {on} --read-at blocks.0.hook_resid_post"))
-            .contains("only through a later block")
+    scratch.assert_refuses(
+        &format!("causal test m {on} --read-at blocks.0.hook_resid_post"),
+        "only through a later block",
     );
-    assert!(
-        scratch
-            .refusal("causal show m --model chat/gemma3 --text t.csv --out q.html")
-            .contains("another model")
-    );
+    scratch.assert_refuses("causal show m --model chat/gemma3 --text t.csv --out q.html", "another model");
 
     scratch.json(&format!("{TRAIN} --layers 0 --features 40 --out d"));
     assert_eq!(
@@ -117,10 +106,8 @@ fn relations_on_a_model_and_among_features_are_shown_and_tested() {
             .iter()
             .all(|edge| shown["features"].as_array().unwrap().contains(&edge["cause"]))
     );
-    assert!(
-        shown["instant"]["tested"] == 3
-            && scratch.refusal(&format!("causal show f {on} --out q.html")).contains("another dictionary")
-    );
+    assert_eq!(shown["instant"]["tested"], 3);
+    scratch.assert_refuses(&format!("causal show f {on} --out q.html"), "another dictionary");
 }
 
 #[test]

@@ -47,11 +47,7 @@ fn a_dictionary_is_trained_checked_and_shown() {
         "{trained} {check}"
     );
     assert_eq!((&check["input"], &check["warning"]), (&json!("blocks.2.mlp.hook_in"), &json!(null)));
-    assert!(
-        scratch
-            .refusal("dict check d --layer 2 --model chat/qwen3 --text t.csv")
-            .contains("was made for gemma3")
-    );
+    scratch.assert_refuses("dict check d --layer 2 --model chat/qwen3 --text t.csv", "was made for gemma3");
 
     scratch.write("hostile.txt", "青苗 <img src=x> <bos>\n");
     let shown = scratch.json("dict show d/blocks.2 --model chat/gemma3 --text hostile.txt --out f.html");
@@ -61,15 +57,13 @@ fn a_dictionary_is_trained_checked_and_shown() {
         "青苗 <img src=x> <bos>"
     );
     assert!(scratch.read("f.html").contains("<mark") && !scratch.read("f.html").contains("<img"));
-    assert!(
-        scratch
-            .refusal("dict show d/blocks.2 --model chat/gemma3 --text t.csv --features 96 --out f.html")
-            .contains("no feature 96")
+    scratch.assert_refuses(
+        "dict show d/blocks.2 --model chat/gemma3 --text t.csv --features 96 --out f.html",
+        "no feature 96",
     );
-    assert!(
-        scratch
-            .refusal("dict train --model chat/gemma3 --layers 0 --text hostile.txt --out e")
-            .contains("training needs")
+    scratch.assert_refuses(
+        "dict train --model chat/gemma3 --layers 0 --text hostile.txt --out e",
+        "training needs",
     );
 }
 
@@ -139,12 +133,9 @@ fn a_study_takes_published_dictionaries_and_stops_where_a_check_fails() {
     assert!(
         features["readings"][0]["reason"].as_str().unwrap().contains("no layer passed the dictionary check")
     );
-    assert!(
-        scratch
-            .refusal(&format!(
-                "study t.csv --model chat/qwen3 --readings plain --dict {dictionary} --out out"
-            ))
-            .contains("was made for")
+    scratch.assert_refuses(
+        &format!("study t.csv --model chat/qwen3 --readings plain --dict {dictionary} --out out"),
+        "was made for",
     );
     assert!(scratch.path("out/features.safetensors").exists());
 }

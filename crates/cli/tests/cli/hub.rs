@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::{Arc, Mutex};
+
+use crate::Scratch;
 
 pub(crate) const TOKEN: &str = "accepted-the-terms";
 
@@ -61,6 +64,16 @@ impl Hub {
             }
         });
         hub
+    }
+
+    /// A command that downloads from this Hub, into the scratch folder's `hf`.
+    pub(crate) fn command(&self, scratch: &Scratch, arguments: &str) -> Command {
+        let mut command = scratch.command(arguments);
+        command
+            .env_remove("HF_HUB_OFFLINE")
+            .env("HF_ENDPOINT", &self.address)
+            .env("HF_HOME", scratch.path("hf"));
+        command
     }
 
     pub(crate) fn cut_weights(&self, cut: Option<Cut>) {

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -19,7 +19,7 @@ use dissensus::tch::Kind;
 use serde_json::json;
 
 use self::mock::{Mock, completion, response};
-use crate::{Scratch, from_environment, json_of};
+use crate::{Running, Scratch, from_environment, json_of};
 
 /// Six pairs, of which two agree. There is no stance column.
 const TABLE: &str = "id,author,question,text\na,Ada,Milk in tea?,Ada says AYE.\nb,Bo,Milk in tea?,臣轼 says AYE too.\n\
@@ -85,8 +85,7 @@ fn three_kinds_of_judge_give_a_study_its_pairs() {
         ("--out w.csv", "--endpoint"),
         ("--model models/gpt2 --out w.csv", "tokenizer"),
     ] {
-        let refusal = scratch.refusal(&format!("judge s.toml {arguments}"));
-        assert!(refusal.contains(said), "{refusal}");
+        scratch.assert_refuses(&format!("judge s.toml {arguments}"), said);
     }
     scratch.json(&format!("judge s.toml {judges} --mask 臣轼 --out v.csv --overwrite"));
     assert_eq!(
@@ -220,9 +219,7 @@ fn a_prompt_past_a_local_model_s_context_fails_and_is_not_cut() {
     assert_eq!(summary["failed"], 3);
     assert!(column(&scratch, "v.csv", "cause")[2].contains("the model takes 1024"));
     scratch.write("p.csv", format!("question,text\nMilk?,{}", "never ".repeat(999)));
-    assert!(
-        scratch.refusal("restyle p.csv --into verse --model chat/qwen3 --out r.csv").contains("all 1 failed")
-    );
+    scratch.assert_refuses("restyle p.csv --into verse --model chat/qwen3 --out r.csv", "all 1 failed");
     assert!(!scratch.path("r.csv").exists());
 }
 
@@ -293,16 +290,6 @@ fn a_real_server_judges_and_restyles_as_the_local_model_does() {
 
     drop(server);
     assert_eq!(restyle(&endpoint), restyled);
-}
-
-/// A process that ends with the test.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.kill().ok();
-        self.0.wait().ok();
-    }
 }
 
 /// Starts `transformers serve`, and gives its address.

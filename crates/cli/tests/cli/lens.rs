@@ -4,12 +4,12 @@ use dissensus::tch::Tensor;
 use serde_json::{Value, json};
 
 use crate::browser::{HOSTILE, seen_in_chromium};
-use crate::{Scratch, tensor};
+use crate::{Scratch, in_checkout, tensor};
 
 /// The oracle's prompts for a tiny model, one in each of `a.jsonl` and `b.jsonl`, and both in `p.jsonl`.
 fn with_oracle() -> Scratch {
     let scratch = Scratch::new();
-    let oracle = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/lenses/brute/gemma3.safetensors");
+    let oracle = in_checkout("fixtures/lenses/brute/gemma3.safetensors");
     scratch.write("oracle.safetensors", std::fs::read(oracle).unwrap());
     let [a, b] = ["ids.0", "ids.1"].map(|name| {
         json!({"ids": Vec::<i64>::try_from(tensor(&scratch, "oracle.safetensors", name)).unwrap()})
@@ -69,8 +69,7 @@ fn a_fit_and_a_merge_of_parts_match_brute_force_and_read_the_oracles_words() {
         ("read --model models/gemma3 --prompts a.jsonl --steer id:7", "--at"),
         ("read --model chat/qwen3 --prompts a.jsonl --word 青苗", "not one token"),
     ] {
-        let said = scratch.refusal(&format!("lens {arguments}"));
-        assert!(said.contains(cause), "{arguments}: {said}");
+        scratch.assert_refuses(&format!("lens {arguments}"), cause);
     }
     assert_eq!(std::fs::read(scratch.path("a.pt")).unwrap(), before);
 }
@@ -176,9 +175,7 @@ fn a_study_fits_its_lens_once_and_shows_what_is_missing() {
         (&named["lens"]["gate"], &named["lens"]["lens"]["name"]),
         (&lens["gate"], &json!("mine.safetensors"))
     );
-    assert!(
-        scratch.refusal("study named.toml --model chat/qwen3 --out other").contains("whose files differ")
-    );
+    scratch.assert_refuses("study named.toml --model chat/qwen3 --out other", "whose files differ");
     scratch
         .write("none.toml", format!("{study}lens = {{ source = 'mine.safetensors', readings = ['claim'] }}"));
     assert_eq!(scratch.json("study none.toml --readings plain --out out")["lens"]["gate"], json!([]));

@@ -20,8 +20,8 @@ mod views;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
 
 use dissensus::tch::Tensor;
 use serde_json::Value;
@@ -47,8 +47,7 @@ impl Scratch {
     fn new() -> Self {
         let scratch = Self(tempfile::tempdir().unwrap());
         for name in ["chat", "dictionaries", "models"] {
-            let fixtures = format!("{}/../../fixtures/{name}", env!("CARGO_MANIFEST_DIR"));
-            std::os::unix::fs::symlink(fixtures, scratch.path(name)).unwrap();
+            std::os::unix::fs::symlink(in_checkout("fixtures").join(name), scratch.path(name)).unwrap();
         }
         scratch.write("t.csv", DEMO);
         scratch.write("all.toml", EVERY_STAGE);
@@ -94,10 +93,20 @@ impl Scratch {
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_dissensus"));
         command.args(arguments.split_whitespace()).current_dir(self.0.path()).env_clear();
-        // The second keeps tests that run side by side from spinning on one another's cores.
-        command.env("DISSENSUS_CACHE", self.path("cache")).env("OMP_WAIT_POLICY", "passive");
-        // The third keeps a mistyped folder from being asked of the Hub.
+        command.env("DISSENSUS_CACHE", self.path("cache"));
+        // Tests that run side by side would spin on one another's cores.
+        command.env("OMP_WAIT_POLICY", "passive");
+        // A mistyped folder would be asked of the Hub.
         command.env("HF_HUB_OFFLINE", "1");
+        command
+    }
+
+    /// With this process's environment, and so its real Hub and its downloads. The cache stays the folder's.
+    fn command_online(&self, arguments: &str) -> Command {
+        let mut command = self.command(arguments);
+        command
+            .env_remove("HF_HUB_OFFLINE")
+            .envs(std::env::vars_os().filter(|(name, _)| name != "DISSENSUS_CACHE"));
         command
     }
 
@@ -112,6 +121,26 @@ impl Scratch {
         assert!(matches!(output.status.code(), Some(1 | 2)), "{arguments}: {}\n{said}", output.status);
         said
     }
+
+    #[track_caller]
+    fn assert_refuses(&self, arguments: &str, cause: &str) {
+        let said = self.refusal(arguments);
+        assert!(said.contains(cause), "{arguments}: {said}");
+    }
+}
+
+/// A process that ends with the test.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
+}
+
+fn in_checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
 fn json_of(command: &mut Command) -> Value {

@@ -60,7 +60,7 @@ fn too_little_memory_is_said_before_anything_is_computed() {
         assert!(said.contains("too little memory") && !said.contains("Using"), "{said}");
     }
     scratch.write("wide.toml", crate::EVERY_STAGE.replace("features = 32", "features = 4000000"));
-    assert!(scratch.refusal("study wide.toml --out out --memory 1GB").contains("too little memory"));
+    scratch.assert_refuses("study wide.toml --out out --memory 1GB", "too little memory");
     assert!(scratch.files("cache").is_empty() && !scratch.path("out").exists());
-    assert!(scratch.refusal("study all.toml --out out --memory plenty").contains("--memory"));
+    scratch.assert_refuses("study all.toml --out out --memory plenty", "--memory");
 }

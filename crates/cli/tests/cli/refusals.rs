@@ -24,13 +24,10 @@ fn bad_studies() {
         ("t.csv --out t.csv", "--out takes a folder"),
     ];
     for (arguments, expected) in cases {
-        let said = scratch.refusal(&format!("study --model chat/qwen3 {arguments}"));
-        assert!(said.contains(expected), "{said}");
+        scratch.assert_refuses(&format!("study --model chat/qwen3 {arguments}"), expected);
     }
-    assert!(
-        scratch.refusal("study t.csv --out new --model ./absent").contains("neither a folder nor a Hub id")
-    );
-    assert!(scratch.refusal("study t.csv --out new --model models/gpt2").contains("has no tokenizer.json"));
+    scratch.assert_refuses("study t.csv --out new --model ./absent", "neither a folder nor a Hub id");
+    scratch.assert_refuses("study t.csv --out new --model models/gpt2", "has no tokenizer.json");
     assert!(!scratch.path("new").exists() && scratch.read("out/pairs.csv") == "mine");
 }
 
@@ -60,9 +57,10 @@ fn bad_captures() {
     ];
     for (prompts, arguments, expected) in cases {
         scratch.write("p.jsonl", prompts);
-        let said =
-            scratch.refusal(&format!("capture --model chat/qwen3 --prompts p.jsonl --site {arguments}"));
-        assert!(said.contains(expected), "{said}");
+        scratch.assert_refuses(
+            &format!("capture --model chat/qwen3 --prompts p.jsonl --site {arguments}"),
+            expected,
+        );
     }
     assert_eq!(scratch.read("f"), "earlier");
 }
@@ -86,5 +84,5 @@ fn bad_states() {
         let said = scratch.refusal("gate t.csv --states s.safetensors");
         assert!(said.contains("s.safetensors") && said.contains(expected), "{said}");
     }
-    assert!(scratch.refusal("gate t.csv --states t.csv").contains("not a safetensors file"));
+    scratch.assert_refuses("gate t.csv --states t.csv", "not a safetensors file");
 }

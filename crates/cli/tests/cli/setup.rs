@@ -26,10 +26,10 @@ fn bench_needs_no_download_and_counts_shared_prefixes_once() {
         (Some(288), Some(26 + 2 * 24 + 4 * 22))
     );
     assert!(report["lens"]["fit_seconds_per_block"].as_f64().unwrap() > 0.0);
-    assert!(scratch.refusal("bench --model mystery").contains("gemma-3-27b"));
+    scratch.assert_refuses("bench --model mystery", "gemma-3-27b");
 
     scratch.write("huge/config.json", r#"{"model_type": "llama", "hidden_size": 1048576, "intermediate_size": 64, "num_hidden_layers": 99}"#);
-    assert!(scratch.refusal("bench --model huge --device cpu").contains("of memory, and may take"));
+    scratch.assert_refuses("bench --model huge --device cpu", "of memory, and may take");
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn the_demo_needs_no_files_and_its_cache_is_listed_and_cleared() {
     let stored = scratch.json("cache")["stored"].take();
     assert!(names(&stored) == ["readings", "held-out"] && stored[1]["bytes"] == 4, "{stored}");
 
-    assert!(scratch.refusal("cache clear readings ../cache/thesis").contains("nothing was deleted"));
+    scratch.assert_refuses("cache clear readings ../cache/thesis", "nothing was deleted");
     assert_eq!(names(&scratch.json("cache clear --all")["cleared"]), ["readings"]);
     assert_eq!(
         (names(&scratch.json("cache list")["stored"]), scratch.read("cache/thesis/draft")),

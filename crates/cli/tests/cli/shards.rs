@@ -21,10 +21,10 @@ fn a_study_and_its_replication_merge_to_the_same_bytes_and_no_shard_goes_unnotic
         scratch.write("two.toml", "model = 'chat/qwen3'\ncorpus.files = ['t.csv']\n[[replications]]\nname = 'Gemma'\nmodel = 'chat/gemma3'");
     }
     let merge = format!("{STUDY} --shards shared --out out");
-    assert!(scratch.refusal(&merge).contains("holds no finished shard"));
+    scratch.assert_refuses(&merge, "holds no finished shard");
     // There are three steps, so the last shard has nothing to do.
     ["1/4", "3/4"].iter().for_each(|number| shard(&scratch, STUDY, number));
-    assert!(scratch.refusal(&merge).contains("lacks the shards [2, 4] of 4"));
+    scratch.assert_refuses(&merge, "lacks the shards [2, 4] of 4");
     ["4/4", "2/4"].iter().for_each(|number| shard(&scratch, STUDY, number));
 
     for (flags, fact) in [
@@ -32,26 +32,17 @@ fn a_study_and_its_replication_merge_to_the_same_bytes_and_no_shard_goes_unnotic
         ("--readings plain", "readings"),
         ("--model chat/gemma3", "model"),
     ] {
-        assert!(
-            scratch.refusal(&format!("{merge} {flags}")).contains(&format!("another job, with the {fact}")),
-            "{flags}"
-        );
+        scratch.assert_refuses(&format!("{merge} {flags}"), &format!("another job, with the {fact}"));
     }
-    assert!(
-        scratch
-            .refusal(&format!("{STUDY} --shards shared --shard 1/2"))
-            .contains("number of shards 4 and not 2")
-    );
+    scratch.assert_refuses(&format!("{STUDY} --shards shared --shard 1/2"), "number of shards 4 and not 2");
     let receipt: serde_json::Value =
         serde_json::from_str(&scratch.read("shared/readings.3-of-4.json")).unwrap();
     scratch.write(
         &format!("shared/{}", receipt["files"].as_object().unwrap().keys().next().unwrap()),
         "damaged",
     );
-    assert!(
-        scratch.refusal(&merge).contains("of shard 3/4 is missing or damaged")
-            && !scratch.path("out").exists()
-    );
+    scratch.assert_refuses(&merge, "of shard 3/4 is missing or damaged");
+    assert!(!scratch.path("out").exists());
     shard(&scratch, STUDY, "3/4");
 
     let output = scratch.command(&merge).output().unwrap();
@@ -71,21 +62,16 @@ fn a_lens_merges_to_the_single_fit_and_a_foreign_shard_is_named() {
         "lens merge --shards shared --out all.safetensors",
     );
     ["1/3", "3/3"].iter().for_each(|number| shard(&scratch, FIT, number));
-    assert!(scratch.refusal(merge).contains("lacks the shards [2] of 3"));
+    scratch.assert_refuses(merge, "lacks the shards [2] of 3");
 
-    assert!(
-        scratch
-            .refusal(&format!("{FIT} --skip 4 --shards shared --shard 2/3"))
-            .contains("positions 16 to 128")
-    );
+    scratch.assert_refuses(&format!("{FIT} --skip 4 --shards shared --shard 2/3"), "positions 16 to 128");
     scratch.json(&format!("{FIT} --skip 4 --shards other --shard 2/3"));
     fs::copy(scratch.path("other/lens.2-of-3.json"), scratch.path("shared/lens.2-of-3.json")).unwrap();
-    assert!(scratch.refusal(merge).contains("lens.2-of-3.json is a shard of another job"));
+    scratch.assert_refuses(merge, "lens.2-of-3.json is a shard of another job");
     // A copy of another's receipt stands in for nothing.
     fs::copy(scratch.path("shared/lens.1-of-3.json"), scratch.path("shared/lens.2-of-3.json")).unwrap();
-    assert!(
-        scratch.refusal(merge).contains("lacks the shards [2]") && !scratch.path("all.safetensors").exists()
-    );
+    scratch.assert_refuses(merge, "lacks the shards [2]");
+    assert!(!scratch.path("all.safetensors").exists());
 
     shard(&scratch, FIT, "2/3");
     let merged = scratch.json(merge);
@@ -99,8 +85,6 @@ fn a_lens_merges_to_the_single_fit_and_a_foreign_shard_is_named() {
         1e-6,
         false
     ));
-    assert!(
-        scratch.refusal(FIT).contains("--out")
-            && scratch.refusal(&format!("{FIT} --shards x --shard 0/3")).contains("counting from 1")
-    );
+    scratch.assert_refuses(FIT, "--out");
+    scratch.assert_refuses(&format!("{FIT} --shards x --shard 0/3"), "counting from 1");
 }

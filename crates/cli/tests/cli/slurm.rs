@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::{DEMO, Scratch, tensor};
+use crate::{DEMO, Scratch, in_checkout, tensor};
 
 struct Cluster<'a> {
     scratch: &'a Scratch,
@@ -101,11 +101,7 @@ impl Drop for Cluster<'_> {
 #[ignore = "needs Slurm, and `cargo xtask verify` runs it"]
 fn slow_a_job_array_with_a_task_killed_and_requeued_merges_to_the_single_run() {
     let [single, scratch] = [Scratch::new(), Scratch::new()];
-    std::os::unix::fs::symlink(
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/slurm"),
-        scratch.path("examples"),
-    )
-    .unwrap();
+    std::os::unix::fs::symlink(in_checkout("examples/slurm"), scratch.path("examples")).unwrap();
     // Long enough for a task to be caught in the middle.
     let mut table = csv::Writer::from_writer(Vec::new());
     let mut demo = csv::Reader::from_reader(DEMO.as_bytes());

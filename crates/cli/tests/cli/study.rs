@@ -6,7 +6,7 @@ use dissensus::report::files;
 use dissensus::study::Settings;
 use serde_json::{Value, json};
 
-use crate::{DEMO, Scratch, from_environment, json_of};
+use crate::{DEMO, Scratch, from_environment, in_checkout, json_of};
 
 #[test]
 fn a_table_becomes_a_report_that_a_second_run_repeats_exactly() {
@@ -52,7 +52,7 @@ fn init_writes_a_study_that_runs_and_whose_comments_are_true() {
     let results =
         scratch.json("study mine/study.toml --model chat/qwen3 --readings claim,plain --layers 2 --out mine");
     assert_eq!(results["gate"].as_array().unwrap().len(), 4);
-    assert!(scratch.refusal("init mine").contains("exists already"));
+    scratch.assert_refuses("init mine", "exists already");
 
     let uncomment =
         |line: &str| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line).to_owned();
@@ -95,7 +95,7 @@ fn a_chinese_table_in_gbk_gets_chinese_prompts() {
         );
     }
     scratch.write("t.csv", table);
-    assert!(scratch.refusal("corpus check t.csv").contains("--encoding gbk"));
+    scratch.assert_refuses("corpus check t.csv", "--encoding gbk");
     let results = scratch.json("study t.csv --encoding gbk --model chat/qwen3 --out out");
     assert_eq!(results["provenance"]["prompts"]["no"], json!(["否"]));
     assert!(scratch.read("out/report.html").contains("Style is not controlled"));
@@ -117,7 +117,7 @@ fn statsmodels_refits_the_effects_from_the_csv() {
         let results =
             scratch.json(&format!("study {input} --model chat/qwen3 --readings plain,asked --out out"));
         assert_eq!(results["design"]["author_effects"], effects);
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/refit.py");
+        let script = in_checkout("examples/refit.py");
         let output = Command::new(from_environment("DISSENSUS_PYTHON"))
             .arg(script)
             .arg(scratch.path("out"))
@@ -131,10 +131,7 @@ fn statsmodels_refits_the_effects_from_the_csv() {
 #[ignore = "needs the Song files, and downloads SmolLM2-135M-Instruct"]
 fn the_song_passages_run_on_a_real_model() {
     let scratch = Scratch::new();
-    let mut study = scratch.command("study --model HuggingFaceTB/SmolLM2-135M-Instruct --layers 1 --readings plain,asked --out out --json");
-    study
-        .env_remove("HF_HUB_OFFLINE")
-        .envs(std::env::vars_os().filter(|(name, _)| name != "DISSENSUS_CACHE"));
+    let mut study = scratch.command_online("study --model HuggingFaceTB/SmolLM2-135M-Instruct --layers 1 --readings plain,asked --out out --json");
     let results = json_of(study.arg(from_environment("DISSENSUS_DATA").join("song/passages-resolved.csv")));
     assert_eq!(
         (&results["passages"], &results["pairs"], &results["provenance"]["language"]),

@@ -4,7 +4,7 @@ mod published;
 
 use serde_json::json;
 
-use crate::{Scratch, from_environment, hub, json_of};
+use crate::{Scratch, from_environment, hub, in_checkout, json_of};
 
 #[test]
 #[ignore = "needs the Song files"]
@@ -13,10 +13,9 @@ fn the_full_profile_checks_access_then_runs_on_the_published_layouts() {
     published::write_all(&scratch);
     let hub = hub::Hub::serve(scratch.path("hub"));
     let study = |flags: &str, token: &str| {
-        let mut command = scratch.command(&format!("study --json --out out {flags}"));
-        command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/song/full.toml"));
-        command.arg("--data").arg(from_environment("DISSENSUS_DATA")).env_remove("HF_HUB_OFFLINE");
-        command.env("HF_ENDPOINT", &hub.address).env("HF_HOME", scratch.path("hf")).env("HF_TOKEN", token);
+        let mut command = hub.command(&scratch, &format!("study --json --out out {flags}"));
+        command.arg(in_checkout("fixtures/song/full.toml"));
+        command.arg("--data").arg(from_environment("DISSENSUS_DATA")).env("HF_TOKEN", token);
         command
     };
 

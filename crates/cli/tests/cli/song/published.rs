@@ -4,7 +4,7 @@ use dissensus::lens::{Lens, Precision};
 use dissensus::tch::{self, Kind, Tensor};
 use serde_json::{Value, json};
 
-use crate::Scratch;
+use crate::{Scratch, in_checkout};
 
 const WIDTH: i64 = 8;
 /// Every run of other characters is one token, which keeps the works short.
@@ -88,8 +88,7 @@ pub(super) fn write_all(scratch: &Scratch) {
         format!("hub/neuronpedia/jacobian-lens/{folder}/jlens/Salesforce-wikitext/{stem}_jacobian_lens.pt")
     };
     // This one was written by torch.save.
-    let deep =
-        std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/lenses/files/deep.pt")).unwrap();
+    let deep = std::fs::read(in_checkout("fixtures/lenses/files/deep.pt")).unwrap();
     scratch.write(&lens("gemma-3-27b-it", "gemma-3-27b-it"), deep);
     let matrices: Tensors = (0..39)
         .flat_map(|layer| random(&[(&layer.to_string(), &[WIDTH, WIDTH])], "J.", Kind::Float))

@@ -7,7 +7,7 @@ use dissensus::report::Trace;
 use serde_json::json;
 
 use crate::browser::HOSTILE;
-use crate::{Scratch, json_of, tensor};
+use crate::{Scratch, in_checkout, json_of, tensor};
 
 /// With `pair`, for `chat/qwen3`, which has learned to say which of two letters ends a prompt, with a name and
 /// some markup. Also returns what its training reported.
@@ -41,7 +41,7 @@ fn generate_streams_what_it_reports_and_a_prompt_s_draws_do_not_depend_on_its_ba
     let stopped =
         &scratch.json(&format!("{flags} --prompt Hi --stop id:{}", first["ids"][0]))["generations"][0];
     assert_eq!((&stopped["ids"], &stopped["end"]), (&json!([]), &json!("stop")));
-    assert!(scratch.refusal("generate --model chat/qwen3 --prompt Hi --top-p 2").contains("top_p is 2"));
+    scratch.assert_refuses("generate --model chat/qwen3 --prompt Hi --top-p 2", "top_p is 2");
 }
 
 #[test]
@@ -50,15 +50,11 @@ fn greedy_tokens_equal_transformers_on_smollm2() {
     let (scratch, model, ids) =
         (Scratch::new(), "HuggingFaceTB/SmolLM2-135M-Instruct", "[1, 4093, 198, 504, 1646, 314]");
     let mut python = std::process::Command::new(crate::from_environment("DISSENSUS_PYTHON"));
-    let theirs = json_of(
-        python
-            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../benches/peers/generation.py"))
-            .args([model, ids, "24", "0"]),
-    );
+    let theirs =
+        json_of(python.arg(in_checkout("benches/peers/generation.py")).args([model, ids, "24", "0"]));
     scratch.write("p.jsonl", format!("{{\"ids\": {ids}}}"));
-    let mut ours =
-        scratch.command(&format!("generate --model {model} --prompts p.jsonl --max-tokens 24 --json"));
-    let ours = json_of(ours.env_remove("HF_HUB_OFFLINE").envs(std::env::vars_os()));
+    let generate = format!("generate --model {model} --prompts p.jsonl --max-tokens 24 --json");
+    let ours = json_of(&mut scratch.command_online(&generate));
     let (ours, theirs) =
         (ours["generations"][0]["ids"].as_array().unwrap(), theirs["ids"].as_array().unwrap());
     assert!(ours.len() > 8 && theirs.starts_with(ours), "{ours:?} {theirs:?}");
@@ -97,43 +93,30 @@ fn a_pair_that_is_trained_here_describes_and_reconstructs() {
             && cut["problem"].as_str().unwrap().contains("cut off")
     );
     capture(2);
-    assert!(
-        scratch
-            .refusal("nla describe --pair pair --input v")
-            .contains("wrong layer: blocks.2.hook_resid_post")
+    scratch.assert_refuses("nla describe --pair pair --input v", "wrong layer: blocks.2.hook_resid_post");
+    scratch
+        .assert_refuses("think --model chat/gemma3 --pair pair --prompt a --out t.json", "was trained for");
+    scratch.assert_refuses(
+        "nla train --model chat/qwen3 --layer 1 --lessons p.jsonl --out other",
+        "p.jsonl, line 1",
     );
-    assert!(
-        scratch
-            .refusal("think --model chat/gemma3 --pair pair --prompt a --out t.json")
-            .contains("was trained for")
-    );
-    assert!(
-        scratch
-            .refusal("nla train --model chat/qwen3 --layer 1 --lessons p.jsonl --out other")
-            .contains("p.jsonl, line 1")
-    );
-    assert!(
-        scratch
-            .refusal("nla train --model chat/qwen3 --layer 1 --lessons lessons.jsonl --out pair")
-            .contains("nothing was overwritten")
+    scratch.assert_refuses(
+        "nla train --model chat/qwen3 --layer 1 --lessons lessons.jsonl --out pair",
+        "nothing was overwritten",
     );
 }
 
 #[test]
 fn a_pair_on_a_hub_opens_in_both_layouts_and_again_offline() {
     let scratch = Scratch::new();
-    let hub = crate::hub::Hub::serve(concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures").into());
+    let hub = crate::hub::Hub::serve(in_checkout("fixtures"));
     for (name, offline) in
         ["nla/one-repository", "nla/two-av"].into_iter().flat_map(|name| [(name, ""), (name, "--offline")])
     {
         let mut command =
-            scratch.command(&format!("nla reconstruct --pair {name} --out r --json {offline} --text"));
-        command
-            .env_remove("HF_HUB_OFFLINE")
-            .env("HF_ENDPOINT", &hub.address)
-            .env("HF_HOME", scratch.path("hf"));
+            hub.command(&scratch, &format!("nla reconstruct --pair {name} --out r --json {offline} --text"));
         json_of(command.arg("the key is in the coat"));
-        let file = format!("{}/../../fixtures/{name}/expected.json", env!("CARGO_MANIFEST_DIR"));
+        let file = in_checkout("fixtures").join(name).join("expected.json");
         let expected: serde_json::Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
         assert!(
             (tensor(&scratch, "r", "x").double_value(&[0, 0])
@@ -192,14 +175,12 @@ fn a_trace_holds_each_view_of_the_token_just_consumed_and_exports_as_text() {
 
     scratch.json("think --trace t.json --out t.html");
     assert!(!scratch.read("t.html").contains("<img") && !scratch.read("t.html").contains("connect-src"));
-    assert!(scratch.refusal("think --trace t.csv --out u.html").contains("not a trace"));
+    scratch.assert_refuses("think --trace t.csv --out u.html", "not a trace");
 }
 
 #[test]
 fn a_trace_of_format_1_still_opens() {
-    let trace =
-        Trace::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/formats/trace-1.json").as_ref())
-            .unwrap();
+    let trace = Trace::read(&in_checkout("fixtures/formats/trace-1.json")).unwrap();
     assert!(
         trace.sources.is_toy
             && trace.tokens.iter().any(|token| token

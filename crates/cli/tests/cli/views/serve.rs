@@ -2,16 +2,16 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, ChildStderr, Stdio};
+use std::process::{ChildStderr, Stdio};
 
 use serde_json::json;
 
 use super::chromium::Tab;
-use crate::Scratch;
 use crate::browser::HOSTILE;
+use crate::{Running, Scratch};
 
 struct Server {
-    process: Child,
+    _process: Running,
     log: BufReader<ChildStderr>,
     address: String,
 }
@@ -20,8 +20,8 @@ impl Server {
     fn start(scratch: &Scratch, flags: &str) -> Self {
         let mut process =
             scratch.command(&format!("serve --port 0 {flags}")).stderr(Stdio::piped()).spawn().unwrap();
-        let mut server =
-            Self { log: BufReader::new(process.stderr.take().unwrap()), process, address: String::new() };
+        let log = BufReader::new(process.stderr.take().unwrap());
+        let mut server = Self { _process: Running(process), log, address: String::new() };
         server.address = server.logged("Open http://");
         server
     }
@@ -44,12 +44,6 @@ impl Server {
         let (mut reply, mut status) = (BufReader::new(connection), String::new());
         reply.read_line(&mut status).unwrap();
         (status[9..12].parse().unwrap(), reply)
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).ok();
     }
 }
 
