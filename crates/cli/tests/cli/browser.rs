@@ -1,13 +1,9 @@
 //! The report, with hostile text in every field, in a spreadsheet and in headless Chromium.
 
-use std::os::unix::fs::MetadataExt;
-use std::process::Command;
+use serde_json::json;
 
-use serde_json::{Value, json};
-
-use crate::{DEMO, Scratch};
-
-pub(crate) const HOSTILE: &str = "=1+1</script><img src=x onerror=document.title=1><!--{{7*7}}&amp;青";
+use crate::chromium::seen_in_chromium;
+use crate::{DEMO, HOSTILE, Scratch};
 
 /// Uses the page as a reader would.
 const READER: &str = r##"
@@ -22,33 +18,6 @@ seen.gaps = texts(".pair header p").map((text) => Number(text.match(/gap (\S+)/)
 seen.overflows = document.documentElement.scrollWidth > innerWidth;
 seen.requests = performance.getEntriesByType("resource").length;
 "##;
-const LEAVE: &str = r#"document.body.textContent = JSON.stringify(seen).replace(/[<>&]/g, (c) => "\\u00" + c.charCodeAt(0).toString(16));"#;
-
-pub(crate) fn chromium_flags(scratch: &Scratch) -> Vec<String> {
-    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-        --disable-component-update --disable-sync --window-size=500,900";
-    // Chromium refuses to start its sandbox as root.
-    let as_root = (scratch.path("t.csv").metadata().unwrap().uid() == 0).then_some("--no-sandbox");
-    let profile = format!("--user-data-dir={}", scratch.path("profile").display());
-    flags.split(' ').chain(as_root).map(String::from).chain([profile]).collect()
-}
-
-/// Opens a page, runs `reader` in it, and returns the object `seen` that it made.
-pub(crate) fn seen_in_chromium(scratch: &Scratch, file: &str, reader: &str) -> Value {
-    scratch.write(
-        "page.html",
-        scratch.read(file).replace("</body>", &format!("<script>{reader}{LEAVE}</script></body>")),
-    );
-    let output = Command::new("chromium")
-        .args(chromium_flags(scratch))
-        .arg("--dump-dom")
-        .arg(scratch.path("page.html"))
-        .output();
-    let page = String::from_utf8(output.unwrap().stdout).unwrap();
-
-    let body = page.split_once("<body>").and_then(|(_, rest)| rest.split_once("</body>")).unwrap().0;
-    serde_json::from_str(body).expect("the page's script should run to its end")
-}
 
 fn hostile_report() -> Scratch {
     let scratch = Scratch::new();

@@ -1,47 +1,12 @@
-//! `dict compare` and the `causal` commands.
+//! The `causal` commands.
 
 use dissensus::causal::Planted;
 use dissensus::tch::{Kind, Tensor};
 use serde_json::json;
 
-use crate::browser::{HOSTILE, seen_in_chromium};
-use crate::{Scratch, tensor};
-
-const TRAIN: &str =
-    "dict train --model chat/qwen3 --text t.csv --target resid_post --k 4 --batch 256 --epochs 2";
-
-#[test]
-fn dictionaries_are_compared_with_each_other_and_with_a_known_one() {
-    let scratch = Scratch::new();
-    scratch.json(&format!("{TRAIN} --layers 0,1 --features 40 --seed 0,1 --out a"));
-    scratch.json(&format!("{TRAIN} --layers 0 --features 60 --architecture gated --consensus 2 --out =b"));
-    let found =
-        scratch.json("dict compare a/seed-0 a/seed-1 =b --layer 0 --model chat/qwen3 --text t.csv --out c");
-    let figure = |name: &str| found[name].as_f64().unwrap();
-    assert!(
-        figure("pw_mcc") > figure("chance") + 0.1 && found["pairs"].as_array().unwrap().len() == 3,
-        "{found}"
-    );
-    let classes = found["by_firing_rate"].as_array().unwrap();
-    assert_eq!(classes.iter().map(|class| class["features"].as_u64().unwrap()).sum::<u64>(), 6 * 40);
-    let table = scratch.read("c/matches.csv");
-    assert!(table.lines().count() == 1 + 2 * (40 + 40 + 60) && table.contains("\n'=b,59,a/seed-1,"));
-    assert!(scratch.read("c/consistency.html").contains("By firing rate"));
-
-    let flipped = -tensor(&scratch, "a/seed-0/blocks.0/sae_weights.safetensors", "W_dec").flip([0]);
-    Tensor::write_safetensors(&[("atoms", flipped)], scratch.path("truth")).unwrap();
-    let truth = |flags: &str| {
-        scratch.json(&format!("dict compare a/seed-0/blocks.0 --truth truth {flags}"))["truth"]["gt_mcc"]
-            .as_f64()
-            .unwrap()
-    };
-    assert!(truth("") > 0.9999 && truth("--signed") < 0.7);
-
-    let across = "dict compare a/seed-0/blocks.0 a/seed-0/blocks.1";
-    scratch.assert_refuses(across, "different sites");
-    assert!(scratch.json(&format!("{across} --any-site"))["pw_mcc"].is_f64());
-    scratch.assert_refuses("dict compare a/seed-0/blocks.0", "two dictionaries");
-}
+use crate::chromium::seen_in_chromium;
+use crate::dict::TRAIN;
+use crate::{HOSTILE, Scratch, tensor};
 
 #[test]
 fn a_series_from_anywhere_is_fitted() {

@@ -1,12 +1,12 @@
-//! The `dict` commands, and a study that goes on to features.
+//! The `dict` commands.
 
-use dissensus::report::files;
-use dissensus::study::Settings;
 use dissensus::tch::Tensor;
 use serde_json::json;
 
-use crate::{DEMO, Scratch, tensor};
+use crate::{Scratch, tensor};
 
+pub(crate) const TRAIN: &str =
+    "dict train --model chat/qwen3 --text t.csv --target resid_post --k 4 --batch 256 --epochs 2";
 const SMALL: &str = "--features 96 --k 6 --batch 256 --epochs 2";
 
 #[test]
@@ -84,79 +84,34 @@ fn with_no_text_named_the_model_writes_it() {
 }
 
 #[test]
-fn a_study_trains_its_dictionaries_and_runs_every_stage_the_same_twice() {
+fn dictionaries_are_compared_with_each_other_and_with_a_known_one() {
     let scratch = Scratch::new();
-    scratch.write("restyled.csv", include_str!("../../assets/demo/restyled.csv"));
-    scratch.write("reversed.csv", include_str!("../../assets/demo/reversed.csv"));
-    scratch.write("passages.csv", DEMO);
-    let settings = include_str!("../../assets/demo/study.toml")
-        .replace("[8, 14, 20]", "[1, 2]")
-        .replace("50_000", "6_000")
-        .replace("2048", "96");
-    scratch.write("study.toml", settings);
-    let results = scratch.json("study study.toml --model chat/qwen3 --readings plain,asked --out out");
-    let features = &results["features"];
-    assert_eq!(["check", "carry_over"].map(|key| features[key].as_array().unwrap().len()), [6, 8]);
-    let last = features["candidates"].as_array().unwrap().last().unwrap();
+    scratch.json(&format!("{TRAIN} --layers 0,1 --features 40 --seed 0,1 --out a"));
+    scratch.json(&format!("{TRAIN} --layers 0 --features 60 --architecture gated --consensus 2 --out =b"));
+    let found =
+        scratch.json("dict compare a/seed-0 a/seed-1 =b --layer 0 --model chat/qwen3 --text t.csv --out c");
+    let figure = |name: &str| found[name].as_f64().unwrap();
     assert!(
-        last["translation"]["agreement"].is_number() && last["reversal"]["contrast"]["effect"].is_number(),
-        "{last}"
+        figure("pw_mcc") > figure("chance") + 0.1 && found["pairs"].as_array().unwrap().len() == 3,
+        "{found}"
     );
-    assert!(
-        last["recurrence"]["cosines"].as_array().unwrap().len() == 2
-            && features["consistency"][0]["pw_mcc"].as_f64() > features["consistency"][0]["chance"].as_f64()
-    );
-    let block = &features["readings"][0]["layers"][0];
-    let [indptr, passage] = ["indptr", "passage"]
-        .map(|name| tensor(&scratch, "out/features.safetensors", &format!("plain.{block}.{name}")));
-    assert_eq!((indptr.numel(), passage.numel()), (97, 96));
+    let classes = found["by_firing_rate"].as_array().unwrap();
+    assert_eq!(classes.iter().map(|class| class["features"].as_u64().unwrap()).sum::<u64>(), 6 * 40);
+    let table = scratch.read("c/matches.csv");
+    assert!(table.lines().count() == 1 + 2 * (40 + 40 + 60) && table.contains("\n'=b,59,a/seed-1,"));
+    assert!(scratch.read("c/consistency.html").contains("By firing rate"));
 
-    scratch.json("study study.toml --model chat/qwen3 --readings plain,asked --out again");
-    for name in files(&Settings { dictionary: Some(Default::default()), ..Settings::default() }) {
-        let [first, second] =
-            ["out", "again"].map(|folder| std::fs::read(scratch.path(folder).join(name)).unwrap());
-        assert!(first == second, "{name}");
-    }
-    scratch.json("study study.toml --model chat/qwen3 --readings plain,asked --gate-only --out again");
-    assert!(!scratch.path("again/features.safetensors").exists());
-}
+    let flipped = -tensor(&scratch, "a/seed-0/blocks.0/sae_weights.safetensors", "W_dec").flip([0]);
+    Tensor::write_safetensors(&[("atoms", flipped)], scratch.path("truth")).unwrap();
+    let truth = |flags: &str| {
+        scratch.json(&format!("dict compare a/seed-0/blocks.0 --truth truth {flags}"))["truth"]["gt_mcc"]
+            .as_f64()
+            .unwrap()
+    };
+    assert!(truth("") > 0.9999 && truth("--signed") < 0.7);
 
-#[test]
-fn a_study_takes_published_dictionaries_and_stops_where_a_check_fails() {
-    let scratch = Scratch::new();
-    let dictionary = "dictionaries/gemma-scope-2-1b-it/transcoder_all/layer_1_width_16k_l0_small_affine";
-    let features = &scratch
-        .json(&format!("study t.csv --model chat/gemma3 --readings plain --dict {dictionary} --out out"))["features"];
-    assert!(
-        features["check"][0]["explained_without_skip"].is_number() && features["candidates"] == json!([])
-    );
-    assert!(
-        features["readings"][0]["reason"].as_str().unwrap().contains("no layer passed the dictionary check")
-    );
-    scratch.assert_refuses(
-        &format!("study t.csv --model chat/qwen3 --readings plain --dict {dictionary} --out out"),
-        "was made for",
-    );
-    assert!(scratch.path("out/features.safetensors").exists());
-}
-
-#[test]
-fn readers_sort_a_studys_features_and_its_report_gives_their_kappa() {
-    let scratch = Scratch::new();
-    let dictionary = "exploratory = true, top_lines = 1, layers = [1], train = { tokens = 3000, text = ['t.csv'], recipe = { features = 64, k = 4, batch = 128 } }";
-    scratch.write("s.toml", format!("model = 'chat/qwen3'\nreadings = ['plain']\ncorpus.files = ['t.csv']\ndictionary = {{ {dictionary} }}"));
-    scratch.json("study s.toml --out out");
-    assert_eq!(scratch.json("judge --features out --model chat/gemma3 --out by-model.csv")["items"], 3);
-
-    let lines = csv::Reader::from_path(scratch.path("out/feature_lines.csv")).unwrap().into_records();
-    let mut labels: Vec<String> = lines.map(|row| row.unwrap()[0].to_owned()).collect();
-    labels.dedup();
-    let rows = labels.iter().zip([["word", "word"], ["word", "subject"], ["subject", "subject"]]);
-    let rows: String = rows.map(|(label, [a, b])| format!("{label},one,{a}\n{label},two,{b}\n")).collect();
-    scratch.write("sorting.csv", format!("feature,judge,category\n{rows}plain-1-0-abcdef,one,format"));
-    let sorted = &scratch.json("study s.toml --sorting sorting.csv --out out")["features"]["sorting"];
-    assert!(
-        (sorted["agreements"][0]["kappa"].as_f64().unwrap() - 0.4).abs() < 1e-12 && sorted["other_rows"] == 1
-    );
-    assert!(scratch.read("out/report.html").contains("word by one; subject by two"));
+    let across = "dict compare a/seed-0/blocks.0 a/seed-0/blocks.1";
+    scratch.assert_refuses(across, "different sites");
+    assert!(scratch.json(&format!("{across} --any-site"))["pw_mcc"].is_f64());
+    scratch.assert_refuses("dict compare a/seed-0/blocks.0", "two dictionaries");
 }

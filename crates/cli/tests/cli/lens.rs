@@ -3,8 +3,8 @@
 use dissensus::tch::Tensor;
 use serde_json::{Value, json};
 
-use crate::browser::{HOSTILE, seen_in_chromium};
-use crate::{Scratch, in_checkout, tensor};
+use crate::chromium::seen_in_chromium;
+use crate::{HOSTILE, Scratch, in_checkout, tensor};
 
 /// The oracle's prompts for a tiny model, one in each of `a.jsonl` and `b.jsonl`, and both in `p.jsonl`.
 fn with_oracle() -> Scratch {

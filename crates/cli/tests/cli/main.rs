@@ -4,8 +4,10 @@
 mod browser;
 mod capture;
 mod causal;
+mod chromium;
 mod dict;
 mod faults;
+mod features;
 mod hub;
 mod judge;
 mod lens;
@@ -27,6 +29,9 @@ use dissensus::tch::Tensor;
 use serde_json::Value;
 
 const DEMO: &str = include_str!("../../assets/demo/passages.csv");
+
+/// A formula, markup and a template, each of which must stay text.
+const HOSTILE: &str = "=1+1</script><img src=x onerror=document.title=1><!--{{7*7}}&amp;青";
 
 /// A study of `t.csv` that runs every stage on a tiny model in a few seconds.
 const EVERY_STAGE: &str = "model = 'chat/qwen3'

@@ -6,9 +6,8 @@ use std::process::{ChildStderr, Stdio};
 
 use serde_json::json;
 
-use super::chromium::Tab;
-use crate::browser::HOSTILE;
-use crate::{Running, Scratch};
+use crate::chromium::Tab;
+use crate::{HOSTILE, Running, Scratch};
 
 struct Server {
     _process: Running,

@@ -1,21 +1,50 @@
-//! Headless Chromium, driven through its debugging pipe.
+//! Headless Chromium: a page read once, or a tab that is driven.
 
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::MetadataExt;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
 use crate::Scratch;
-use crate::browser::chromium_flags;
 
-pub(super) struct Tab {
+const LEAVE: &str = r#"document.body.textContent = JSON.stringify(seen).replace(/[<>&]/g, (c) => "\\u00" + c.charCodeAt(0).toString(16));"#;
+
+fn chromium_flags(scratch: &Scratch) -> Vec<String> {
+    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+        --disable-component-update --disable-sync --window-size=500,900";
+    // Chromium refuses to start its sandbox as root.
+    let as_root = (scratch.path("t.csv").metadata().unwrap().uid() == 0).then_some("--no-sandbox");
+    let profile = format!("--user-data-dir={}", scratch.path("profile").display());
+    flags.split(' ').chain(as_root).map(String::from).chain([profile]).collect()
+}
+
+/// Opens a page, runs `reader` in it, and returns the object `seen` that it made.
+pub(crate) fn seen_in_chromium(scratch: &Scratch, file: &str, reader: &str) -> Value {
+    scratch.write(
+        "page.html",
+        scratch.read(file).replace("</body>", &format!("<script>{reader}{LEAVE}</script></body>")),
+    );
+    let output = Command::new("chromium")
+        .args(chromium_flags(scratch))
+        .arg("--dump-dom")
+        .arg(scratch.path("page.html"))
+        .output();
+    let page = String::from_utf8(output.unwrap().stdout).unwrap();
+
+    let body = page.split_once("<body>").and_then(|(_, rest)| rest.split_once("</body>")).unwrap().0;
+    serde_json::from_str(body).expect("the page's script should run to its end")
+}
+
+/// Driven through the debugging pipe.
+pub(crate) struct Tab {
     browser: Child,
     replies: BufReader<ChildStdout>,
     session: Value,
 }
 
 impl Tab {
-    pub(super) fn open(scratch: &Scratch, url: &str) -> Self {
+    pub(crate) fn open(scratch: &Scratch, url: &str) -> Self {
         let mut command = Command::new("sh");
         command
             .args(["-c", r#"exec chromium --remote-debugging-pipe "$@" 3<&0 4>&1 >/dev/null 2>&1"#, "sh"])
@@ -31,7 +60,7 @@ impl Tab {
         tab
     }
 
-    pub(super) fn go(&mut self, url: &str) {
+    pub(crate) fn go(&mut self, url: &str) {
         self.call("Page.navigate", json!({"url": url}));
         self.wait(&format!("location.href.startsWith({url:?}) && document.readyState === 'complete'"));
     }
@@ -49,35 +78,32 @@ impl Tab {
     }
 
     /// An expression's value in the page; null if it throws.
-    pub(super) fn value(&mut self, expression: &str) -> Value {
+    pub(crate) fn value(&mut self, expression: &str) -> Value {
         self.call("Runtime.evaluate", json!({"expression": expression, "returnByValue": true}))["result"]["value"].take()
     }
 
-    pub(super) fn text(&mut self, selector: &str) -> String {
+    pub(crate) fn text(&mut self, selector: &str) -> String {
         self.value(&format!("document.querySelector({selector:?}).textContent")).as_str().unwrap().to_owned()
     }
 
-    pub(super) fn wait(&mut self, condition: &str) {
+    pub(crate) fn wait(&mut self, condition: &str) {
         let mut holds = |_| {
-            (
-                std::thread::sleep(std::time::Duration::from_millis(50)),
-                self.value(&format!("Boolean({condition})")) == true,
-            )
-                .1
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            self.value(&format!("Boolean({condition})")) == true
         };
         assert!((0..2_400).any(&mut holds), "{condition} never held: {}", self.text("body"));
     }
 
-    pub(super) fn click(&mut self, selector: &str) {
+    pub(crate) fn click(&mut self, selector: &str) {
         self.value(&format!("document.querySelector({selector:?}).click()"));
     }
 
-    pub(super) fn type_into(&mut self, selector: &str, text: &str) {
+    pub(crate) fn type_into(&mut self, selector: &str, text: &str) {
         self.value(&format!("document.querySelector({selector:?}).focus()"));
         self.call("Input.insertText", json!({"text": text}));
     }
 
-    pub(super) fn press(&mut self, key: &str) {
+    pub(crate) fn press(&mut self, key: &str) {
         self.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": key}));
     }
 }
