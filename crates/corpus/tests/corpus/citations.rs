@@ -4,7 +4,6 @@ use std::num::NonZeroUsize;
 
 use dissensus_corpus::{Cleaning, Corpus, Error, Import, Mismatch, Passage, Sample, Work, WorkImport, Works};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use sha2::{Digest, Sha256};
 
 use crate::{Scratch, assert_names};
@@ -12,25 +11,23 @@ use crate::{Scratch, assert_names};
 const LETTER: &str = "Sir,\nTea (hot) wants milk.\nCoffee wants none.";
 const ODE: &str = "茶不可加乳。\n加乳则失其□。";
 
-impl Scratch {
-    /// Two works in an edition with commentary, and a table of their lines.
-    fn ranges(&self, rows: &str) -> Result<Works, Error> {
-        let edition = "LETTER\r\n  Sir,\r\n\r\nTea (hot) [note [1]] wants milk.\r\nCoffee wants none.\r\nODE\r\n\
+/// Two works in an edition with commentary, and a table of their lines.
+fn ranges(scratch: &Scratch, rows: &str) -> Result<Works, Error> {
+    let edition = "LETTER\r\n  Sir,\r\n\r\nTea (hot) [note [1]] wants milk.\r\nCoffee wants none.\r\nODE\r\n\
             茶不可〔加〕乳。[注]\r\n加乳则失其□。\r\n";
-        let table =
-            self.file("works.csv", format!("id,author,genre,date,file,first_line,last_line,sha256\n{rows}"));
-        import().read_table(&table, &[self.file("edition.txt", edition)])
-    }
+    let table =
+        scratch.file("works.csv", format!("id,author,genre,date,file,first_line,last_line,sha256\n{rows}"));
+    import().read_table(&table, &[scratch.file("edition.txt", edition)])
+}
 
-    fn cite(&self, passages: &str) -> Result<Corpus, Error> {
-        let rows = format!(
-            "letter,Clerk,letter,1850,edition.txt,2,5,{}\node,Poet,verse,,edition.txt,7,8.0,\n",
-            hash(LETTER)
-        );
-        let table = self
-            .file("passages.csv", format!("question,stance,work,text,start,end,emend,sha256\n{passages}"));
-        Import::default().read_citing(&[table], self.ranges(&rows)?)
-    }
+fn cite(scratch: &Scratch, passages: &str) -> Result<Corpus, Error> {
+    let rows = format!(
+        "letter,Clerk,letter,1850,edition.txt,2,5,{}\node,Poet,verse,,edition.txt,7,8.0,\n",
+        hash(LETTER)
+    );
+    let table =
+        scratch.file("passages.csv", format!("question,stance,work,text,start,end,emend,sha256\n{passages}"));
+    Import::default().read_citing(&[table], ranges(scratch, &rows)?)
 }
 
 fn import() -> WorkImport {
@@ -50,7 +47,7 @@ fn offsets_and_quotations_give_text_context_and_what_the_work_knows() {
          Milk?,no,letter,wants,34,39,,\nMilk?,no,ode,,0,1,,\n",
         hash("加乳则失其香。")
     );
-    let corpus = Scratch::new().cite(&rows).unwrap();
+    let corpus = cite(&Scratch::new(), &rows).unwrap();
     assert_eq!(corpus.works().iter().map(|work| work.text.as_str()).collect::<Vec<_>>(), [LETTER, ODE]);
     let found: Vec<_> = corpus.passages().iter().map(|p| (p.context.as_str(), p.text.as_str())).collect();
     let expected = [
@@ -81,7 +78,7 @@ fn a_passage_that_does_not_fit_names_its_row_work_and_file() {
         (",0,4,3-5=x,", "repair of 3-5"),
         (",0,4,0-2=x 1-3=y,", "repair of 1-3"),
     ] {
-        let result = scratch.cite(&format!("Milk?,yes,letter,{cells}\n"));
+        let result = cite(&scratch, &format!("Milk?,yes,letter,{cells}\n"));
         assert_names(result, &["passages.csv, line 2", "\"letter\"", "edition.txt", cause]);
     }
     for (cells, cause) in [
@@ -93,7 +90,7 @@ fn a_passage_that_does_not_fit_names_its_row_work_and_file() {
         ("letter,,0,4,x,", "emend is \"x\""),
         ("letter,,0,4,,1.23E+11", "sha256 is \"1.23E+11\""),
     ] {
-        assert_names(scratch.cite(&format!("Milk?,yes,{cells}\n")), &["passages.csv, line 2", cause]);
+        assert_names(cite(&scratch, &format!("Milk?,yes,{cells}\n")), &["passages.csv, line 2", cause]);
     }
 }
 
@@ -108,12 +105,12 @@ fn a_work_that_does_not_fit_its_source_names_its_row_and_file() {
         ("new-edition.txt,1,2,".into(), "0 sources have that name"),
     ] {
         assert_names(
-            scratch.ranges(&format!("letter,,,,{cells}\n")),
+            ranges(&scratch, &format!("letter,,,,{cells}\n")),
             &["works.csv, line 2", "\"letter\"", "edition.txt", cause],
         );
     }
     assert_names(
-        scratch.ranges("a,,,,edition.txt,,,\nA,,,,edition.txt,,,\n"),
+        ranges(&scratch, "a,,,,edition.txt,,,\nA,,,,edition.txt,,,\n"),
         &["line 3: id \"A\" is already used"],
     );
     assert_names(
@@ -193,7 +190,7 @@ fn commentary_goes_innermost_first_and_only_where_it_closes() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn a_respaced_quotation_is_found_where_it_was_cut_or_is_ambiguous(
@@ -225,7 +222,7 @@ proptest! {
             numbers.sort_unstable();
         }
         let ([start, from, to, end], work) = (numbers, ODE.chars().collect::<Vec<_>>());
-        let result = Scratch::new().cite(&format!("Q,yes,ode,,{start},{end},{from}-{to}=香,\n"));
+        let result = cite(&Scratch::new(), &format!("Q,yes,ode,,{start},{end},{from}-{to}=香,\n"));
         let expected = (numbers.is_sorted() && start < end && end <= work.len())
             .then(|| [&work[start..from], &['香'], &work[to..end]].concat().into_iter().collect::<String>());
         prop_assert_eq!(result.ok().map(|corpus| corpus.passages()[0].text.clone()), expected);

@@ -2,7 +2,6 @@
 
 use dissensus_corpus::{Control, Corpus, Passage};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::assert_names;
 
@@ -41,7 +40,7 @@ fn years_are_read_as_people_type_them_and_never_guessed() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn a_year_is_one_of_the_numbers_typed(date in "[0-9 ./:cbad年前-]{0,14}") {

@@ -11,6 +11,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use dissensus_corpus::Error;
+use proptest::test_runner::{Config, RngSeed};
 
 struct Scratch(tempfile::TempDir);
 
@@ -30,4 +31,9 @@ impl Scratch {
 fn assert_names<T: std::fmt::Debug>(result: Result<T, Error>, expected: &[&str]) {
     let message = result.unwrap_err().to_string();
     assert!(expected.iter().all(|part| message.contains(part)), "{expected:?}: {message}");
+}
+
+/// The same cases on every run.
+fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() }
 }

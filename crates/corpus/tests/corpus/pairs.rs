@@ -5,7 +5,6 @@ use std::num::NonZeroUsize;
 
 use dissensus_corpus::{Corpus, Error, Passage, Sample};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 fn crowd(count: usize, questions: usize) -> Vec<Passage> {
     let passage = |n: usize| Passage {
@@ -49,7 +48,7 @@ fn a_prolific_author_costs_only_the_pairs_that_they_are_in() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn every_two_rivals_are_paired_in_order(authors in prop::collection::vec(prop::option::of(0..3_u8), 0..12)) {

@@ -2,9 +2,8 @@
 
 use dissensus_corpus::{Columns, Corpus, Encoding, Error, Import, Language, Mismatch, Passage};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
-use crate::Scratch;
+use crate::{Scratch, assert_names};
 
 const CLEAN: &str = "id,author,question,stance,text\n\
     a,Clerk,Tea?,yes,\"Yes, \"\"always\"\".\"\nb,Poet,Tea?,no,\"Never;\nnot once.\"\nc,Sailor,Tea?,yes,青苗\n";
@@ -51,8 +50,7 @@ fn accents_are_the_same_composed_or_not() {
 fn another_encoding_is_refused_until_it_is_named() {
     let scratch = Scratch::new();
     let file = scratch.file("gbk.csv", encoding_rs::GBK.encode(CLEAN).0);
-    let message = Import::default().read(&[&file]).unwrap_err().to_string();
-    assert!(message.contains("gbk.csv, line 5") && message.contains("--encoding gbk"), "{message}");
+    assert_names(Import::default().read(&[&file]), &["gbk.csv, line 5", "--encoding gbk"]);
     let corpus = Import { encoding: "GBK".parse().unwrap(), ..Import::default() }.read(&[&file]).unwrap();
     assert_eq!(corpus.passages(), read(CLEAN).unwrap().passages());
 }
@@ -80,8 +78,7 @@ fn bad_tables_are_refused_with_the_line_and_the_cause() {
         ("[{\"text\": \"x\"}]".to_owned(), "one flat object on each line"),
     ];
     for (table, expected) in cases {
-        let message = read(&table).unwrap_err().to_string();
-        assert!(message.contains("t.csv") && message.contains(expected), "{message}");
+        assert_names(read(&table), &["t.csv", expected]);
     }
 }
 
@@ -138,7 +135,7 @@ fn a_passage_takes_its_context_from_its_work() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn any_text_survives_any_separator(

@@ -2,7 +2,6 @@
 
 use dissensus_stats::{Assignment, chance_matching};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rand_distr::{Distribution, StandardNormal};
@@ -21,7 +20,7 @@ fn brute_force(matrix: &[f32], columns: usize, row: usize, used: u32, spare: usi
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn no_permutation_is_better(rows in 1..7_usize, columns in 1..7_usize, levels in prop::collection::vec(-3..4, 36)) {

@@ -3,7 +3,6 @@
 use dissensus_stats::{Covariate, Design, Error, Pair, Settings, Split, Verdict};
 use ndarray::{Array2, s};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::world::{CROWD, RIVALS, Shape, World};
 
@@ -112,7 +111,7 @@ fn unusable_designs_and_gaps_are_refused() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn no_work_lies_on_both_sides_of_a_split(

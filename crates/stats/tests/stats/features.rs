@@ -3,7 +3,6 @@
 
 use dissensus_stats::{Design, Screen, ScreenSettings, Settings, SparseColumns, SparseRows};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
@@ -33,7 +32,7 @@ fn features(world: &World, count: u32, rates: std::ops::Range<f64>, spread: f32,
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 24, ..crate::seeded() })]
 
     #[test]
     fn the_sparse_index_is_the_dense_effect(authors in prop::sample::select(&[0, 4, 40][..]), seed: u64) {

@@ -7,3 +7,10 @@ mod features;
 mod oracle;
 mod simulation;
 mod world;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// The same cases on every run.
+fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() }
+}

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use dissensus_stats::{AuthorEffects, Design, Pair, Settings};
 use ndarray::Array1;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::world::{Shape, World};
 
@@ -74,7 +73,7 @@ fn norm(column: &Array1<f64>) -> f64 {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 48, ..crate::seeded() })]
 
     #[test]
     fn effect_p_and_interval_equal_the_brute_force_ones(authors in prop::sample::select(&[0, 3, 5, 40][..]), seed: u64) {
