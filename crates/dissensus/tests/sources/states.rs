@@ -1,17 +1,13 @@
 //! The four readings against plain passes through the model.
-#![allow(clippy::unwrap_used, reason = "test helpers")]
 
 use dissensus::ModelSource;
-use dissensus::model::{ChatOptions, HubOptions, Message, Model, Placement, Point, Site};
+use dissensus::model::{ChatOptions, Message, Model, Point, Site};
 use dissensus::study::{Input, Readout, StateSource};
 use dissensus::tch::{Kind, Tensor};
 
-const SITE: Site = Site::Block(2, Point::ResidPost);
+use crate::model;
 
-fn model(name: &str) -> Model {
-    let folder = format!("{}/../../fixtures/chat/{name}", env!("CARGO_MANIFEST_DIR"));
-    Model::open(&folder, &HubOptions::default(), Placement::CPU).unwrap()
-}
+const SITE: Site = Site::Block(2, Point::ResidPost);
 
 fn read(model: &Model, input: Input<'_>) -> Readout {
     ModelSource::new(model).unwrap().read(&[input], &[0, 2]).unwrap().remove(0)
@@ -28,7 +24,7 @@ fn assert_last_row(readout: &Readout, expected: &Tensor) {
 
 #[test]
 fn plain_is_the_mean_over_the_passage_without_the_first_position() {
-    for (name, added) in [("qwen3", 0), ("gemma3", 1)] {
+    for (name, added) in [("chat/qwen3", 0), ("chat/gemma3", 1)] {
         let model = model(name);
         let ids = model.tokenizer().unwrap().encode("abc 苗xyz").unwrap().ids;
         let mean_from =
@@ -47,7 +43,7 @@ fn plain_is_the_mean_over_the_passage_without_the_first_position() {
 
 #[test]
 fn a_work_longer_than_the_context_is_read_in_windows() {
-    let model = model("gemma3");
+    let model = model("chat/gemma3");
     let context: String = (0..1_020).map(|n: u32| char::from(b'a' + (n * n % 7) as u8)).collect();
     let ids = model.tokenizer().unwrap().encode(&format!("{context}abcdefg")).unwrap().ids;
     // The context holds 1,024 tokens: <bos> and 1,023 more. The second window starts 511 later.
@@ -59,7 +55,7 @@ fn a_work_longer_than_the_context_is_read_in_windows() {
 
 #[test]
 fn a_chat_is_read_before_its_reply_and_answers_are_scored_whole() {
-    let model = model("qwen3");
+    let model = model("chat/qwen3");
     let tokenizer = model.tokenizer().unwrap();
     let prompt =
         tokenizer.encode_chat(&[Message::user("好吗？")], ChatOptions { thinking: Some(false) }).unwrap();
@@ -80,7 +76,7 @@ fn a_chat_is_read_before_its_reply_and_answers_are_scored_whole() {
 
 #[test]
 fn what_cannot_be_read_is_objected_to_and_never_cut() {
-    let model = model("qwen3");
+    let model = model("chat/qwen3");
     let objection = |input| ModelSource::new(&model).unwrap().objection(&input).unwrap_or_default();
     assert!(
         objection(Input::Chat { message: "x".repeat(1_024), answers: Vec::new() })

@@ -1,13 +1,14 @@
 //! A dictionary of the user's own kind, from the model's sites to a feature's page.
-#![allow(clippy::unwrap_used, reason = "test helpers")]
 
 use dissensus::corpus::{Corpus, Passage};
 use dissensus::dict::{Dictionary, Parameters, Sites, Sparsity};
-use dissensus::model::{HubOptions, Model, Placement, Point, Site};
+use dissensus::model::{Model, Point, Site};
 use dissensus::store::Cache;
 use dissensus::study::{DictionarySettings, FeatureSource, Input, Reading, Settings, Study};
 use dissensus::tch::{Tensor, kind};
-use dissensus::{ModelFeatures, ModelSource, report};
+use dissensus::{ModelFeatures, report};
+
+use crate::{find, letters, model};
 
 const SITE: Site = Site::Block(0, Point::ResidPre);
 
@@ -30,9 +31,7 @@ fn detector(model: &Model) -> Dictionary {
 /// Only the passages that say yes hold a `<`.
 fn study() -> Study {
     let passage = |n: usize| {
-        let letters: String = (0..30 + n * n % 23)
-            .map(|at| char::from(b'a' + ((n * 7 + at * at * (n % 5 + 1)) % 26) as u8))
-            .collect();
+        let letters = letters(n, 30 + n * n % 23);
         let marks = if n.is_multiple_of(2) { "<b>" } else { "(b>" };
         Passage {
             stance: Some(["yes", "no"][n % 2].into()),
@@ -44,18 +43,9 @@ fn study() -> Study {
     Study::new(Corpus::new((0..160).map(passage).collect()).unwrap(), settings).unwrap()
 }
 
-fn model() -> Model {
-    Model::open(
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/chat/qwen3"),
-        &HubOptions::default(),
-        Placement::CPU,
-    )
-    .unwrap()
-}
-
 #[test]
 fn features_lie_on_their_own_characters_across_windows_and_in_chats() {
-    let (model, study, cache) = (model(), study(), Cache::at("unused"));
+    let (model, study, cache) = (model("chat/qwen3"), study(), Cache::at("unused"));
     let source = ModelFeatures::new(&model, vec![Box::new(detector(&model))], &study, &cache).unwrap();
     let (context, text) = ("x".repeat(1_020), "青<苗 <");
     let inputs =
@@ -74,11 +64,8 @@ fn features_lie_on_their_own_characters_across_windows_and_in_chats() {
 
 #[test]
 fn a_feature_that_only_counts_a_character_does_not_survive_and_a_page_keeps_text_as_text() {
-    let (model, study, folder) = (model(), study(), tempfile::tempdir().unwrap());
-    let cache = Cache::at(folder.path().join("cache"));
-    let mut findings = study.run(&ModelSource::new(&model).unwrap(), &cache, |_| {}).unwrap();
-    let source = ModelFeatures::new(&model, vec![Box::new(detector(&model))], &study, &cache).unwrap();
-    study.find_features(&mut findings, &source, &cache, |_, _, _| {}).unwrap();
+    let (model, folder) = (model("chat/qwen3"), tempfile::tempdir().unwrap());
+    let findings = find(&study(), &model, detector(&model));
     assert_eq!(findings.features.tables[0].lines.places[..3], [[0, 0], [0, 1], [1, 0]]);
     let best = &findings.results.features.as_ref().unwrap().candidates[0].candidate;
     assert!(

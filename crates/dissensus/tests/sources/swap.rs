@@ -1,14 +1,12 @@
 //! The swap, on `fixtures/planted`: it answers by the passage's `+` and `-`, and never reads `*` or `/`.
-#![allow(clippy::unwrap_used, reason = "test helpers")]
 
 use dissensus::corpus::{Corpus, Passage};
 use dissensus::dict::{Dictionary, Parameters, Sparsity, Target};
-use dissensus::model::{HubOptions, Model, Placement};
 use dissensus::stats::Verdict;
-use dissensus::store::Cache;
 use dissensus::study::{DictionarySettings, Reading, Settings, Shifts, Study, SwapResult};
 use dissensus::tch::{Tensor, kind::FLOAT_CPU};
-use dissensus::{ModelFeatures, ModelSource};
+
+use crate::{find, letters, model};
 
 /// Each way along each axis is a feature. Those of the axes in `blind` never fire.
 fn axes(layer: usize, blind: &[i64]) -> Dictionary {
@@ -28,9 +26,7 @@ fn axes(layer: usize, blind: &[i64]) -> Dictionary {
 /// The swaps of the two best features, which are one axis's two ways.
 fn swaps(readings: &[Reading], dictionary: Dictionary, yes: &str) -> Vec<SwapResult> {
     let passage = |n: usize| {
-        let letters: String = (0..20 + n * n % 13)
-            .map(|at| char::from(b'a' + ((n * 7 + at * at * (n % 5 + 1)) % 26) as u8))
-            .collect();
+        let letters = letters(n, 20 + n * n % 13);
         Passage {
             stance: Some(["yes", "no"][n % 2].into()),
             ..Passage::new(
@@ -46,18 +42,7 @@ fn swaps(readings: &[Reading], dictionary: Dictionary, yes: &str) -> Vec<SwapRes
         Settings { readings: readings.to_vec(), dictionary: Some(features), ..Settings::default() };
     (settings.prompts.yes, settings.prompts.no) = (Some(vec![yes.into()]), Some(vec!["N".into()]));
     let study = Study::new(Corpus::new((0..90).map(passage).collect()).unwrap(), settings).unwrap();
-    let model = Model::open(
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/planted"),
-        &HubOptions::default(),
-        Placement::CPU,
-    )
-    .unwrap();
-    let folder = tempfile::tempdir().unwrap();
-    let cache = Cache::at(folder.path());
-    let mut findings = study.run(&ModelSource::new(&model).unwrap(), &cache, |_| {}).unwrap();
-    let source = ModelFeatures::new(&model, vec![Box::new(dictionary)], &study, &cache).unwrap();
-    study.find_features(&mut findings, &source, &cache, |_, _, _| {}).unwrap();
-    findings.results.features.unwrap().swaps
+    find(&study, &model("planted"), dictionary).results.features.unwrap().swaps
 }
 
 fn shares(Shifts { gap, features, state, .. }: &Shifts) -> [f64; 2] {
