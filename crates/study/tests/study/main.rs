@@ -8,6 +8,9 @@ mod rivals;
 mod runs;
 mod settings;
 mod stand_in;
+mod works;
+
+use std::path::{Path, PathBuf};
 
 use dissensus_corpus::{Corpus, Passage};
 use dissensus_store::Cache;
@@ -43,4 +46,12 @@ fn study(passages: Vec<Passage>, settings: dissensus_study::Settings) -> Study {
 
 fn run_afresh(study: &Study, source: &dyn StateSource) -> Findings {
     study.run(source, &Cache::at(tempfile::tempdir().unwrap().path()), |_| {}).unwrap()
+}
+
+fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures").join(path)
+}
+
+fn data() -> PathBuf {
+    std::env::var_os("DISSENSUS_DATA").expect("DISSENSUS_DATA should name the data folder").into()
 }

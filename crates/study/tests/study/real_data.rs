@@ -1,8 +1,6 @@
 //! Studies of the real corpora in the folder that `DISSENSUS_DATA` names.
 #![allow(clippy::print_stdout, reason = "the figures go into the docs")]
 
-use std::path::{Path, PathBuf};
-
 use dissensus_corpus::Language;
 use dissensus_stats::{SparseRows, Verdict};
 use dissensus_store::Cache;
@@ -11,19 +9,13 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
-use crate::run_afresh;
 use crate::stand_in::WordCounter;
-
-fn data() -> PathBuf {
-    std::env::var_os("DISSENSUS_DATA").expect("DISSENSUS_DATA should name the data folder").into()
-}
+use crate::{data, fixture, run_afresh};
 
 #[test]
 #[ignore = "needs the ArgKP files"]
 fn a_model_that_only_counts_words_does_not_pass_the_gate_on_argkp() {
-    let settings =
-        Settings::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/argkp/study.toml"))
-            .unwrap();
+    let settings = Settings::read(&fixture("argkp/study.toml")).unwrap();
     let passes = |seed: u64, varied: bool| {
         let study =
             Study::load(Settings { seed, ..settings.clone() }, Some(&data()), &Cache::at("unused")).unwrap();

@@ -128,3 +128,14 @@ fn authors_who_never_change_sides_cannot_be_studied() {
     source.calls_left.set(0);
     assert!(matches!(study.run(&source, &Cache::at("unused"), |_| {}), Err(Error::Design { .. })));
 }
+
+#[test]
+fn forced_answers_have_intervals_that_count_questions() {
+    let study = study(passages(24), Settings { readings: vec![Reading::Forced], ..Settings::default() });
+    let forced = run_afresh(&study, &Planted::new(study.corpus().passages())).results.forced.unwrap();
+    // Wilson's bound for 24 of 24, with t = 2.0687.
+    let bound = 24.0 / (24.0 + 2.0687_f64.powi(2));
+    assert_eq!((forced.opposite_same, forced.opposite_different), (0.0, 1.0));
+    assert!((forced.opposite_different_ci.unwrap()[0] - bound).abs() < 1e-4);
+    assert!((forced.opposite_same_ci.unwrap()[1] - (1.0 - bound)).abs() < 1e-4);
+}

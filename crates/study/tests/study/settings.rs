@@ -2,11 +2,12 @@
 
 use std::error::Error as _;
 use std::fs;
-use std::path::Path;
 
 use dissensus_corpus::{Corpus, Passage};
 use dissensus_store::Cache;
 use dissensus_study::{DesignSummary, Error, Part, Results, Settings, Study};
+
+use crate::fixture;
 
 const TABLE: &str = "author,work,question,stance,text\n\
     A,one,Tea?,yes,a\nB,two,Tea?,yes,b\nC,three,Tea?,no,c\nA,one,Milk?,yes,d\nB,four,Jam?,no,e\n";
@@ -67,7 +68,7 @@ fn results_of_format_1_open_whole() {
         }
     }
     for name in ["results-1.json", "results-1-every-stage.json"] {
-        let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/formats").join(name);
+        let file = fixture("formats").join(name);
         let stored = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
         assert!(holds(&serde_json::json!(Results::read(&file).unwrap()), &stored), "{name}");
     }
@@ -78,7 +79,7 @@ fn verdicts_of_format_1_open_whole() {
     let passage =
         |(question, voice)| Passage::new(format!("{voice}-0{question}"), format!("{question}?"), "Text.");
     let passages = (1..=3).flat_map(|question| crate::VOICES.map(|voice| (question, voice))).map(passage);
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/formats/verdicts-1.csv");
+    let file = fixture("formats/verdicts-1.csv");
     let corpus =
         Corpus::new(passages.collect()).unwrap().with_verdicts_from(&file, Default::default()).unwrap();
     let pairs = corpus.pairs().unwrap();

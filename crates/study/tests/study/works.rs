@@ -1,8 +1,6 @@
 //! Studies whose passages point into works, and the optional controls.
-#![allow(clippy::unwrap_used, reason = "test helpers")]
 
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use dissensus_corpus::{Control, Corpus, Import, Passage};
 use dissensus_stats::Estimate;
@@ -12,6 +10,8 @@ use ndarray::{Array1, Array2};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
+
+use crate::{data, fixture};
 
 const EDITION: &str = "Milk, yes [sic].\nJam too.\nMilk, gladly.\nNo milk.\nNo jam.\n";
 const FILES: [(&str, &str); 9] = [
@@ -158,7 +158,7 @@ fn an_effect_of_genre_or_date_passes_for_stance_until_it_is_controlled() {
 }
 
 fn song(name: &str) -> Settings {
-    Settings::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/song").join(name)).unwrap()
+    Settings::read(&fixture("song").join(name)).unwrap()
 }
 
 #[test]
@@ -171,10 +171,7 @@ fn the_song_studies_differ_in_their_corpus_only_by_the_works_kept() {
 #[test]
 #[ignore = "needs the Song files"]
 fn every_song_work_and_passage_resolves_to_its_hash() {
-    let data = PathBuf::from(
-        std::env::var_os("DISSENSUS_DATA").expect("DISSENSUS_DATA should name the data folder"),
-    )
-    .join("song");
+    let data = data().join("song");
     let load = |name| Study::load(song(name), Some(&data), &Cache::at("unused")).unwrap();
     let (full, small) = (load("full.toml"), load("small.toml"));
     let (works, passages) = (full.corpus().works(), full.corpus().passages());
