@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use dissensus_model::tch::Tensor;
-use dissensus_model::{Config, Error, Family, Model, Placement, Point, Pool, Probe, Site};
+use dissensus_model::{Error, Family, Model, Point, Pool, Probe, Site};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use crate::error;
+use crate::{error, random};
 
 fn assert_capture_equals_runs_alone(model: &Model, probes: &[Probe<'_>]) {
     let mut captured = HashMap::new();
@@ -64,7 +64,7 @@ proptest! {
             let positions = at.iter().map(|at| at.index(ids.len())).collect();
             Probe { ids, sites, pool: if *mean { Pool::Mean(positions) } else { Pool::Each(positions) } }
         }).collect();
-        let model = Model::random(Config::tiny(family), 0, Placement::CPU).with_batch_tokens(batch_tokens);
+        let model = random(family, 0).with_batch_tokens(batch_tokens);
         assert_capture_equals_runs_alone(&model, &probes);
     }
 }
@@ -75,7 +75,7 @@ fn long_prompts_cut_into_spans_equal_plain_attention() {
     let branch = [&long[..300], &[1, 2, 3]].concat();
     let sites = [Site::Block(2, Point::ResidPost)];
     for family in Family::ALL {
-        let model = Model::random(Config::tiny(family), 0, Placement::CPU);
+        let model = random(family, 0);
         let fused = model.run(&[&long]).read(sites).forward().unwrap();
         let plain = model.run(&[&long]).read(Site::all(3)).forward().unwrap();
         assert!(error(fused.get(sites[0], 0).unwrap(), plain.get(sites[0], 0).unwrap()) < 1e-4, "{family:?}");

@@ -1,16 +1,12 @@
 //! Identities that edits and gradients must obey.
 
 use dissensus_model::tch::{Tensor, kind};
-use dissensus_model::{Config, Edit, Family, Model, Placement, Point, Site, Trace};
+use dissensus_model::{Edit, Family, Model, Nudge, Point, Site, Trace};
 
-use crate::error;
+use crate::{error, random};
 
 const PROMPTS: [&[u32]; 2] = [&[3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5], &[3, 1, 4, 1, 8]];
 const MIDDLE: Site = Site::Block(1, Point::ResidPost);
-
-fn model(family: Family) -> Model {
-    Model::random(Config::tiny(family), 1, Placement::CPU)
-}
 
 fn edited(model: &Model, site: Site, edit: Edit<'_>) -> Trace {
     model.run(&PROMPTS).edit(site, edit).read([site, Site::Logits]).forward().unwrap()
@@ -23,7 +19,7 @@ fn waves(rows: i64) -> Tensor {
 #[test]
 fn patching_in_a_site_s_own_values_changes_nothing_and_zeros_change_that_prompt_alone() {
     for family in Family::ALL {
-        let model = model(family);
+        let model = random(family, 1);
         let clean = model.run(&PROMPTS).read(Site::all(3)).forward().unwrap();
         let change = |trace: &Trace, prompt| {
             error(trace.get(Site::Logits, prompt).unwrap(), clean.get(Site::Logits, prompt).unwrap())
@@ -39,7 +35,7 @@ fn patching_in_a_site_s_own_values_changes_nothing_and_zeros_change_that_prompt_
 
 #[test]
 fn an_addition_lands_on_the_chosen_positions_and_leaves_earlier_reads_intact() {
-    let (model, next) = (model(Family::Llama), Site::Block(2, Point::ResidPre));
+    let (model, next) = (random(Family::Llama, 1), Site::Block(2, Point::ResidPre));
     let in_place = Edit::with(|mut x, _| x.f_add_(&waves(1))).at([0]);
     let run = model.run(&PROMPTS).edit(next, Edit::add(&waves(1).get(0)).at([-1])).edit(next, in_place);
     let trace = run.read([MIDDLE, next]).forward().unwrap();
@@ -52,7 +48,7 @@ fn an_addition_lands_on_the_chosen_positions_and_leaves_earlier_reads_intact() {
 
 #[test]
 fn projecting_out_removes_the_span_and_nothing_else() {
-    let model = model(Family::Gemma3);
+    let model = random(Family::Gemma3, 1);
     let [a, b] = [waves(2).get(0), waves(2).get(1)];
     let directions = Tensor::stack(&[&a * 1e-8, &a * 3.0, &b * 1e-9], 0);
     let clean = model.run(&PROMPTS).read([MIDDLE]).forward().unwrap();
@@ -67,7 +63,7 @@ fn projecting_out_removes_the_span_and_nothing_else() {
 
 #[test]
 fn the_gradient_at_every_site_predicts_a_small_edit() {
-    let model = model(Family::Gemma2);
+    let model = random(Family::Gemma2, 1);
     let objective = |trace: &Trace| trace.get(Site::Logits, 0).unwrap().get(-1).get(7);
     let trace = model.run(&PROMPTS).read(Site::all(3)).with_gradients().forward().unwrap();
     for site in Site::all(3) {
@@ -84,7 +80,7 @@ fn the_gradient_at_every_site_predicts_a_small_edit() {
 
 #[test]
 fn a_steering_vector_gets_its_gradient() {
-    let (model, steering) = (model(Family::Qwen3), waves(1).set_requires_grad(true));
+    let (model, steering) = (random(Family::Qwen3, 1), waves(1).set_requires_grad(true));
     let trace = model
         .run(&PROMPTS[..1])
         .edit(MIDDLE, Edit::add(&steering))
@@ -100,16 +96,12 @@ fn a_steering_vector_gets_its_gradient() {
 
 #[test]
 fn nudged_logits_equal_those_of_an_edited_run() {
-    use dissensus_model::{Config, Family, Model, Nudge, Placement};
-
     let ids: Vec<u32> = (0..19).map(|at| at * at % 23).collect();
     for family in Family::ALL {
-        let model = Model::random(Config::tiny(family), 0, Placement::CPU).with_batch_tokens(25);
+        let model = random(family, 0).with_batch_tokens(25);
         let (input, width) = (Site::Block(1, Point::ResidPre), model.config().width() as i64);
-        let nudges = [Point::ResidPre, Point::MlpIn, Point::MlpOut, Point::ResidPost].map(|point| Nudge {
-            point,
-            vector: Tensor::arange(width, dissensus_model::tch::kind::FLOAT_CPU).sin(),
-        });
+        let nudges = [Point::ResidPre, Point::MlpIn, Point::MlpOut, Point::ResidPost]
+            .map(|point| Nudge { point, vector: Tensor::arange(width, kind::FLOAT_CPU).sin() });
         let states = model.run(&[&ids]).read([input]).forward().unwrap();
         let found = model.nudged_logits(1, states.get(input, 0).unwrap(), 7..12, &nudges, 9).unwrap();
         for (nudge, found) in nudges.iter().zip(found.unbind(0)) {

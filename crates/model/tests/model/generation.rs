@@ -1,19 +1,17 @@
 //! Generation with a cache equals whole passes.
 
 use dissensus_model::tch::{Tensor, kind::FLOAT_CPU};
-use dissensus_model::{Config, Edit, Family, Model, Part, Placement, Point, Sampling, Site, Trainable};
+use dissensus_model::{Edit, Family, Point, Sampling, Site};
 use dissensus_tensor::to_vec;
 
-const PROMPTS: [&[u32]; 3] = [&[3, 1, 4, 1, 5, 9, 2, 6, 5, 3], &[7], &[3, 1, 4]];
+use crate::{error, next_logits, random};
 
-fn next_logits(model: &Model, ids: &[u32]) -> dissensus_model::tch::Tensor {
-    model.run(&[ids]).read([Site::Logits]).forward().unwrap().get(Site::Logits, 0).unwrap().get(-1)
-}
+const PROMPTS: [&[u32]; 3] = [&[3, 1, 4, 1, 5, 9, 2, 6, 5, 3], &[7], &[3, 1, 4]];
 
 #[test]
 fn greedy_tokens_are_those_of_whole_passes_past_the_window() {
     for family in Family::ALL {
-        let model = Model::random(Config::tiny(family), 2, Placement::CPU);
+        let model = random(family, 2);
         let generated = model.generate(&PROMPTS, Sampling::greedy(14), |_| false).unwrap();
         for (prompt, generated) in PROMPTS.into_iter().zip(generated) {
             let mut ids = prompt.to_vec();
@@ -26,7 +24,7 @@ fn greedy_tokens_are_those_of_whole_passes_past_the_window() {
 
 #[test]
 fn a_prompt_s_draws_depend_on_neither_its_batch_nor_when_others_stop() {
-    let model = Model::random(Config::tiny(Family::Gemma3), 2, Placement::CPU);
+    let model = random(Family::Gemma3, 2);
     let sampling = Sampling::drawn(30, 5);
     let whole = model.generate(&PROMPTS, sampling, |_| false).unwrap();
     assert_eq!(model.generate(&PROMPTS[..1], sampling, |_| false).unwrap()[0], whole[0]);
@@ -40,7 +38,7 @@ fn a_prompt_s_draws_depend_on_neither_its_batch_nor_when_others_stop() {
 
 #[test]
 fn samples_follow_the_model_s_distribution() {
-    let model = Model::random(Config::tiny(Family::Qwen3), 2, Placement::CPU);
+    let model = random(Family::Qwen3, 2);
     let drawn = model
         .generate(&[[7]; 4_000], Sampling { temperature: 0.5, ..Sampling::drawn(1, 0) }, |_| false)
         .unwrap()
@@ -53,7 +51,7 @@ fn samples_follow_the_model_s_distribution() {
 
 #[test]
 fn top_k_and_top_p_keep_just_the_tokens_that_they_should() {
-    let model = Model::random(Config::tiny(Family::Qwen3), 2, Placement::CPU);
+    let model = random(Family::Qwen3, 2);
     let (shares, tokens) = next_logits(&model, &[7]).softmax(0, None).topk(6, 0, true, true);
     let (shares, tokens) = (to_vec(&shares).unwrap(), Vec::<i64>::try_from(tokens).unwrap());
     // Just over what the first two hold among the six, so that the third is needed and the fourth is not.
@@ -75,7 +73,7 @@ fn top_k_and_top_p_keep_just_the_tokens_that_they_should() {
 #[test]
 fn cached_states_are_those_of_a_whole_pass_with_the_same_edits() {
     for (family, is_deep) in Family::ALL.into_iter().zip([true, false].into_iter().cycle()) {
-        let model = Model::random(Config::tiny(family), 2, Placement::CPU);
+        let model = random(family, 2);
         let last =
             if is_deep { Site::Logits } else { Site::Block(model.config().blocks() - 1, Point::ResidPre) };
         let (site, push) = (
@@ -109,7 +107,7 @@ fn cached_states_are_those_of_a_whole_pass_with_the_same_edits() {
         for site in [Site::Embed, site, last] {
             let cached = Tensor::cat(&states.iter().map(|step| &step[&site]).collect::<Vec<_>>(), 0);
             assert!(
-                ids.len() == 17 && crate::error(&cached, whole.get(site, 0).unwrap()) < 1e-4,
+                ids.len() == 17 && error(&cached, whole.get(site, 0).unwrap()) < 1e-4,
                 "{family:?} {site}"
             );
         }
@@ -119,64 +117,6 @@ fn cached_states_are_those_of_a_whole_pass_with_the_same_edits() {
                 .unwrap()
                 .edit(site, Edit::add(&push).at([3]))
                 .is_err()
-        );
-    }
-}
-
-#[test]
-fn a_stream_never_splits_a_character_and_tells_thinking_from_the_answer() {
-    for name in ["qwen3", "gemma3"] {
-        let model = crate::open(&crate::fixture("chat").join(name)).unwrap();
-        let (tokenizer, reply) = (model.tokenizer().unwrap(), "<think>司马 光😀</think> the 苗");
-        let (mut stream, _) = tokenizer.stream(&tokenizer.encode("a").unwrap().ids).unwrap();
-        let ids = tokenizer.encode_continuation(reply).unwrap();
-        let pieces: Vec<(Part, String)> = ids.iter().map(|&id| stream.push(id).unwrap()).collect();
-        let of = |wanted: &[Part]| {
-            pieces
-                .iter()
-                .filter(|(part, _)| wanted.contains(part))
-                .map(|(_, text)| text.as_str())
-                .collect::<String>()
-        };
-        assert_eq!(of(&[Part::Marker, Part::Thinking, Part::Answer]), reply);
-        assert!(pieces.iter().any(|(_, text)| text.is_empty()));
-        if name == "qwen3" {
-            assert_eq!([of(&[Part::Thinking]), of(&[Part::Answer])], ["司马 光😀", " the 苗"]);
-            // Some templates open the thinking themselves.
-            assert_eq!(tokenizer.stream(&ids[..1]).unwrap().0.push(ids[1]).unwrap().0, Part::Thinking);
-        }
-        assert_eq!([stream.push(ids[ids.len() - 3]).unwrap().1, stream.finish().unwrap()], ["", "◌"]);
-    }
-}
-
-#[test]
-fn a_trainable_copy_learns_and_its_saved_folder_computes_the_same() {
-    for name in ["gpt2", "gemma3", "qwen2_sliding", "llama3"] {
-        let model = crate::open(&crate::fixture("models").join(name)).unwrap();
-        let (mut copy, folder) = (Trainable::copy_of(&model, None).unwrap(), tempfile::tempdir().unwrap());
-        let mut logits = || {
-            copy.states(&[PROMPTS[0]], |_, x| Ok(x))
-                .and_then(|states| copy.logits(&states))
-                .map(|logits| (logits, copy.weights()))
-                .unwrap()
-        };
-        let (before, weights) = logits();
-        assert!(crate::error(&before.get(-1), &next_logits(&model, PROMPTS[0])) < 1e-5);
-        before.log_softmax(-1, None).select(1, 5).mean(None).backward();
-        weights.iter().for_each(|weight| drop(weight.detach().g_add_(&(weight.grad() * 0.01))));
-        let after = logits().0;
-        assert!(
-            (after.log_softmax(-1, None) - before.log_softmax(-1, None))
-                .select(1, 5)
-                .mean(None)
-                .double_value(&[])
-                > 0.0
-        );
-        copy.save(folder.path()).unwrap();
-        assert!(
-            crate::error(&after.get(-1), &next_logits(&crate::open(folder.path()).unwrap(), PROMPTS[0]))
-                < 1e-5,
-            "{name}"
         );
     }
 }

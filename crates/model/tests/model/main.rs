@@ -8,11 +8,12 @@ mod oracle;
 mod refusals;
 mod streaming;
 mod text;
+mod trainable;
 
 use std::path::{Path, PathBuf};
 
 use dissensus_model::tch::{Kind, Tensor};
-use dissensus_model::{ChatOptions, HubOptions, Message, Model, Placement, Tokens};
+use dissensus_model::{ChatOptions, Config, Family, HubOptions, Message, Model, Placement, Site, Tokens};
 use serde::Deserialize;
 
 fn fixture(path: &str) -> PathBuf {
@@ -23,6 +24,14 @@ fn fixture(path: &str) -> PathBuf {
 
 fn open(folder: &Path) -> Result<Model, dissensus_model::Error> {
     Model::open(folder.to_str().unwrap(), &HubOptions::default(), Placement::CPU)
+}
+
+fn random(family: Family, seed: u64) -> Model {
+    Model::random(Config::tiny(family), seed, Placement::CPU)
+}
+
+fn next_logits(model: &Model, ids: &[u32]) -> Tensor {
+    model.run(&[ids]).read([Site::Logits]).forward().unwrap().get(Site::Logits, 0).unwrap().get(-1)
 }
 
 fn copy_of(folder: &str) -> tempfile::TempDir {

@@ -3,10 +3,10 @@
 use std::fs;
 
 use dissensus_model::tch::{Tensor, kind};
-use dissensus_model::{Config, Edit, Error, Family, Model, Placement, Point, Pool, Probe, Site};
+use dissensus_model::{Edit, Error, Family, Point, Pool, Probe, Site};
 use serde_json::{Value, json};
 
-use crate::{copy_of, fixture, open};
+use crate::{copy_of, fixture, open, random};
 
 fn refusal(folder: &std::path::Path) -> String {
     open(folder).err().expect("the model should be refused").to_string()
@@ -69,7 +69,7 @@ fn damaged_weights_change_the_fingerprint_and_give_no_states() {
 
 #[test]
 fn a_request_that_cannot_be_met() {
-    let model = Model::random(Config::tiny(Family::Gpt2), 0, Placement::CPU);
+    let model = random(Family::Gpt2, 0);
     let site = Site::Block(1, Point::ResidPost);
     let read = |ids: &[u32], site| model.run(&[ids]).read([site]).forward().unwrap_err();
     assert!(matches!(read(&[1], Site::Block(3, Point::Z)), Error::NoSuchBlock { blocks: 3, .. }));

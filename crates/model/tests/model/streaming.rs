@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use dissensus_model::tch::Tensor;
 use dissensus_model::{Config, Dtype, Error, Family, Model, Placement, Point, Pool, Probe, Sampling, Site};
 
-use crate::{error, fixture, open};
+use crate::{error, fixture, open, random};
 
 fn captured(model: &Model) -> Result<BTreeMap<(usize, Site), Vec<f32>>, Error> {
     let prompts: Vec<Vec<u32>> =
@@ -85,7 +85,7 @@ fn runs_gradients_jacobians_and_generation_stream_too() {
 
 #[test]
 fn many_prompts_are_continued_in_batches_that_fit_with_the_same_draws() {
-    let make = || Model::random(Config::tiny(Family::Qwen3), 0, Placement::CPU).with_batch_tokens(64);
+    let make = || random(Family::Qwen3, 0).with_batch_tokens(64);
     let (small, prompts, sampling) = (squeezed(make()), [[7, 8]; 64], Sampling::drawn(12, 0));
     assert!(matches!(small.generation(&prompts, sampling), Err(Error::TooLarge { .. })));
     let [whole, parts] = [make(), small].map(|model| model.generate(&prompts, sampling, |_| false).unwrap());
@@ -94,14 +94,14 @@ fn many_prompts_are_continued_in_batches_that_fit_with_the_same_draws() {
 
 #[test]
 fn too_little_for_one_block_is_refused_before_anything_is_delivered() {
-    let model = Model::random(Config::tiny(Family::Llama), 0, Placement::CPU).with_memory(50_000);
+    let model = random(Family::Llama, 0).with_memory(50_000);
     let message = captured(&model).unwrap_err().to_string();
     assert!(message.contains("may take 50.0 kB") && message.contains("--memory"), "{message}");
 }
 
 #[test]
 fn a_receiver_that_fails_is_not_called_again() {
-    let model = squeezed(Model::random(Config::tiny(Family::Llama), 0, Placement::CPU).with_batch_tokens(4));
+    let model = squeezed(random(Family::Llama, 0).with_batch_tokens(4));
     let (prompts, mut calls) = ([[1, 2, 3], [4, 5, 6], [7, 8, 9]], 0);
     let probes = prompts.each_ref().map(|ids| Probe {
         ids,
@@ -117,7 +117,7 @@ fn a_receiver_that_fails_is_not_called_again() {
 
 #[test]
 fn a_prompt_longer_than_the_mlp_takes_at_once_gives_the_same_states() {
-    let model = Model::random(Config::tiny(Family::Gemma2), 0, Placement::CPU);
+    let model = random(Family::Gemma2, 0);
     let (prompts, site): (Vec<Vec<u32>>, _) =
         ((1..4).map(|n| (0..900).map(|at| at * n % 89).collect()).collect(), Site::Logits);
     let [together, alone] =

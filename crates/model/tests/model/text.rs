@@ -1,6 +1,6 @@
-//! Tokens, their spans and chat templates.
+//! Tokens, their spans, chat templates and streams of text.
 
-use dissensus_model::{ChatOptions, Error, Message};
+use dissensus_model::{ChatOptions, Error, Message, Part};
 
 use crate::{Case, fixture, open};
 
@@ -56,4 +56,30 @@ fn a_template_s_own_refusal_is_passed_on() {
     assert!(
         matches!(refusal, Err(Error::ChatTemplate(cause)) if cause.to_string().contains("Roles must alternate"))
     );
+}
+
+#[test]
+fn a_stream_never_splits_a_character_and_tells_thinking_from_the_answer() {
+    for name in ["qwen3", "gemma3"] {
+        let model = open(&fixture("chat").join(name)).unwrap();
+        let (tokenizer, reply) = (model.tokenizer().unwrap(), "<think>司马 光😀</think> the 苗");
+        let (mut stream, _) = tokenizer.stream(&tokenizer.encode("a").unwrap().ids).unwrap();
+        let ids = tokenizer.encode_continuation(reply).unwrap();
+        let pieces: Vec<(Part, String)> = ids.iter().map(|&id| stream.push(id).unwrap()).collect();
+        let of = |wanted: &[Part]| {
+            pieces
+                .iter()
+                .filter(|(part, _)| wanted.contains(part))
+                .map(|(_, text)| text.as_str())
+                .collect::<String>()
+        };
+        assert_eq!(of(&[Part::Marker, Part::Thinking, Part::Answer]), reply);
+        assert!(pieces.iter().any(|(_, text)| text.is_empty()));
+        if name == "qwen3" {
+            assert_eq!([of(&[Part::Thinking]), of(&[Part::Answer])], ["司马 光😀", " the 苗"]);
+            // Some templates open the thinking themselves.
+            assert_eq!(tokenizer.stream(&ids[..1]).unwrap().0.push(ids[1]).unwrap().0, Part::Thinking);
+        }
+        assert_eq!([stream.push(ids[ids.len() - 3]).unwrap().1, stream.finish().unwrap()], ["", "◌"]);
+    }
 }
