@@ -64,13 +64,9 @@ fn relations_on_a_model_and_among_features_are_shown_and_tested() {
     );
     let shown = scratch
         .json(&format!("causal test f {on} --dict d/blocks.0 --change raise --relations 3 --out q.html"));
-    assert!(
-        shown["relations"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|edge| shown["features"].as_array().unwrap().contains(&edge["cause"]))
-    );
+    let (relations, features) =
+        (shown["relations"].as_array().unwrap(), shown["features"].as_array().unwrap());
+    assert!(!relations.is_empty() && relations.iter().all(|edge| features.contains(&edge["cause"])));
     assert_eq!(shown["instant"]["tested"], 3);
     scratch.assert_refuses(&format!("causal show f {on} --out q.html"), "another dictionary");
 }

@@ -25,10 +25,8 @@ fn a_study_trains_its_dictionaries_and_runs_every_stage_the_same_twice() {
         last["translation"]["agreement"].is_number() && last["reversal"]["contrast"]["effect"].is_number(),
         "{last}"
     );
-    assert!(
-        last["recurrence"]["cosines"].as_array().unwrap().len() == 2
-            && features["consistency"][0]["pw_mcc"].as_f64() > features["consistency"][0]["chance"].as_f64()
-    );
+    let [pw_mcc, chance] = ["pw_mcc", "chance"].map(|key| features["consistency"][0][key].as_f64().unwrap());
+    assert!(last["recurrence"]["cosines"].as_array().unwrap().len() == 2 && pw_mcc > chance);
     let block = &features["readings"][0]["layers"][0];
     let [indptr, passage] = ["indptr", "passage"]
         .map(|name| tensor(&scratch, "out/features.safetensors", &format!("plain.{block}.{name}")));

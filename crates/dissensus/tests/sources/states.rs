@@ -64,6 +64,7 @@ fn a_chat_is_read_before_its_reply_and_answers_are_scored_whole() {
     let readout =
         read(&model, Input::Chat { message: "好吗？".into(), answers: answers.map(String::from).into() });
     assert_last_row(&readout, &states(&model, &prompt.ids, SITE).get(-1));
+    assert_eq!(readout.answers.len(), answers.len());
     for (answer, found) in answers.into_iter().zip(readout.answers) {
         let ids = [prompt.ids.clone(), tokenizer.encode_continuation(answer).unwrap()].concat();
         let scores = states(&model, &ids, Site::Logits).log_softmax(-1, Kind::Double);

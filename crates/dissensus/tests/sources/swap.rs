@@ -58,6 +58,7 @@ fn a_feature_that_the_answer_rests_on_passes_and_one_that_only_goes_with_it_fail
         (Verdict::Passed, Verdict::Failed, Reading::Plain),
         "{used:?} {idle:?}"
     );
+    assert!(!used.features.is_empty() && !idle.features.is_empty());
     assert!(
         used.features.iter().all(|feature| feature % 16 == 1)
             && idle.features.iter().all(|feature| feature % 16 == 2)

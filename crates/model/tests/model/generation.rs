@@ -13,6 +13,7 @@ fn greedy_tokens_are_those_of_whole_passes_past_the_window() {
     for family in Family::ALL {
         let model = random(family, 2);
         let generated = model.generate(&PROMPTS, Sampling::greedy(14), |_| false).unwrap();
+        assert_eq!(generated.len(), PROMPTS.len());
         for (prompt, generated) in PROMPTS.into_iter().zip(generated) {
             let mut ids = prompt.to_vec();
             (0..14)

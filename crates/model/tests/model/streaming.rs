@@ -41,7 +41,9 @@ fn every_checkpoint_gives_the_same_bits_in_its_blocks_and_leaves_no_file() {
         let expected = captured(&open()).unwrap();
         let least = open().memory_needs(0).streamed;
         for model in [squeezed(open()), open().with_memory(least + least / 4)] {
-            for (place, values) in captured(&model.with_spill_folder(spill.path().join("new"))).unwrap() {
+            let found = captured(&model.with_spill_folder(spill.path().join("new"))).unwrap();
+            assert!(found.keys().eq(expected.keys()), "{folder:?}");
+            for (place, values) in found {
                 match place.1 {
                     Site::Logits => assert!(
                         error(&Tensor::from_slice(&values), &Tensor::from_slice(&expected[&place])) < 1e-5
@@ -74,6 +76,7 @@ fn runs_gradients_jacobians_and_generation_stream_too() {
             (found, model.generate(&[ids], Sampling::greedy(4), |_| false).unwrap())
         };
         let ((expected, said), (found, streamed)) = (compute(make()), compute(squeezed(make())));
+        assert_eq!(found.len(), expected.len());
         let tolerance = if dtype == Dtype::F32 { 1e-5 } else { 2e-2 };
         assert!(
             found.iter().zip(&expected).all(|(found, expected)| error(found, expected) < tolerance),

@@ -1,5 +1,7 @@
 //! The matching against every permutation, and the chance level against random directions.
 
+use std::collections::BTreeSet;
+
 use dissensus_stats::{Assignment, chance_matching};
 use proptest::prelude::*;
 use rand::SeedableRng;
@@ -29,6 +31,8 @@ proptest! {
         let best = brute_force(&matrix, columns, 0, 0, rows.saturating_sub(columns));
         prop_assert!((found.mean() * rows.min(columns) as f64 - best).abs() < 1e-6);
         prop_assert!(found.pairs.iter().all(|&(row, column, score)| matrix[row * columns + column] == score));
+        let (own, others): (BTreeSet<_>, BTreeSet<_>) = found.pairs.iter().map(|pair| (pair.0, pair.1)).unzip();
+        prop_assert_eq!([found.pairs.len(), own.len(), others.len()], [rows.min(columns); 3]);
     }
 }
 
@@ -37,6 +41,7 @@ fn rows_that_all_want_the_same_columns_are_matched_in_order() {
     // By the rearrangement inequality the diagonal is the one best, and no shortlist but the last few holds it.
     let matrix: Vec<f32> = (0..300 * 300).map(|at| (at / 300 * (at % 300)) as f32 / 1_024.0).collect();
     let found = Assignment::of_matrix([300, 300], &matrix);
+    assert_eq!(found.pairs.len(), 300);
     assert!(found.pairs.iter().all(|pair| pair.0 == pair.1) && found.gap < 1e-6);
     assert!(found.best_of_rows[1..].iter().all(|best| best.0 == 299));
 }

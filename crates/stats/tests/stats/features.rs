@@ -41,6 +41,7 @@ proptest! {
         let table = features(&world, 40, 0.0..0.4, 1.0, seed);
         let index = design.stance_index(&table, &world.members).unwrap();
         let dense = design.effects(table.gaps(&(0..index.len() as u32).collect::<Vec<_>>(), &world.members).view()).unwrap();
+        prop_assert!(!index.is_empty() && index.len() == dense.len());
         prop_assert!(index.iter().zip(dense).all(|(sparse, dense)| (sparse - dense).abs() < 1e-7));
     }
 }

@@ -137,6 +137,7 @@ fn the_stance_features_come_out_and_the_others_do_not() {
     let found: BTreeSet<_> =
         survivors.iter().map(|result| (result.layer, result.candidate.feature)).collect();
     assert_eq!((found, results.candidates.len()), ([(3, POSITION), (3, ANSWER), (3, IDIOM)].into(), 40));
+    assert_eq!(findings.features.pages.len(), survivors.len());
     for (result, page) in survivors.into_iter().zip(&findings.features.pages) {
         let feature = result.candidate.feature;
         assert_eq!(result.contrast.unwrap().effect > 0.0, feature != IDIOM);

@@ -101,7 +101,9 @@ fn the_lens_finds_the_stance_where_it_was_planted_and_a_repeat_reads_nothing() {
 
     // Every gap again, one pair at a time.
     let (states, passages) = (Planted::new(study.corpus().passages()), study.corpus().passages());
+    assert_eq!(findings.lens_gaps.len(), 2);
     for (reading, gaps) in [Reading::Plain, Reading::Asked].into_iter().zip(&findings.lens_gaps) {
+        assert_eq!(gaps.dim(), (findings.pairs.len(), LAYERS.len()));
         for (row, found) in findings.pairs.iter().zip(gaps.outer_iter()) {
             let readouts = states
                 .read(&row.pair.passages.map(|at| study.prompts().input(reading, &passages[at])), &LAYERS)

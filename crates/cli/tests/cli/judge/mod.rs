@@ -165,6 +165,7 @@ fn the_key_goes_to_its_endpoint_and_nowhere_else() {
         written.extend([output.stdout, output.stderr]);
     }
     assert!(mock.calls().iter().all(|call| call.head.contains(&format!("authorization: Bearer {KEY}"))));
+    assert_eq!(keyless.calls().len(), 6);
     assert!(keyless.calls().iter().all(|call| !call.head.contains("authorization")));
     let cached = fs::read_dir(scratch.path("cache/stages/chat")).unwrap().map(|entry| entry.unwrap().path());
     written.extend(cached.chain([scratch.path("r.csv")]).map(|file| fs::read(file).unwrap()));

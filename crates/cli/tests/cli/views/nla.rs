@@ -29,7 +29,7 @@ fn a_pair_that_is_trained_here_describes_and_reconstructs() {
         0.0,
     );
     assert!((cosine.double_value(&[0]) - found[0]["cosine"].as_f64().unwrap()).abs() < 1e-4);
-    assert!(found[0]["cosine"].as_f64() > found[0]["swapped_cosine"].as_f64());
+    assert!(found[0]["cosine"].as_f64().unwrap() > found[0]["swapped_cosine"].as_f64().unwrap());
 
     let cut = &scratch.json("nla describe --pair pair --input v --max-tokens 15 --greedy")["descriptions"][0];
     assert!(
