@@ -1,10 +1,10 @@
 //! The comparison beside vectorised NumPy, and its growth with the pairs.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use dissensus::stats::{Design, Estimate, Settings};
 use dissensus_benches::{Comparison, LAYERS};
 
-use crate::{Peers, best_of, disagreement, write_tables};
+use crate::{Peers, best_of, disagreement, number, write_tables};
 
 const PAIRS: usize = 100_000;
 
@@ -33,7 +33,7 @@ pub(crate) fn run(peers: &Peers) -> Result<()> {
 
     let (ours, estimates) = time(&study)?;
     let numpy = peers.ask("comparison.py", &file, &[])?;
-    let theirs = numpy["seconds"].as_f64().context("no time")?;
+    let theirs = number(&numpy, "seconds")?;
     let error = disagreement(
         &estimates.iter().map(|estimate| estimate.effect).collect::<Vec<_>>(),
         &numpy["effects"],

@@ -10,7 +10,7 @@ use dissensus::tch::{self, Device, Tensor, kind};
 use dissensus::tensor::to_vec;
 use serde_json::json;
 
-use crate::{MODEL, Peers, best_of, disagreement, write_tables};
+use crate::{MODEL, Peers, best_of, disagreement, number, write_tables};
 
 const WIDTH: i64 = 576;
 const BATCH: i64 = 2_048;
@@ -47,7 +47,7 @@ fn encode(peers: &Peers) -> Result<()> {
         Ok((features.values.numel(), dictionary.decode(&features, &x)?))
     })?;
     let peer = peers.ask("sparse_coders.py", &folder, &["encode"])?;
-    let theirs = peer["seconds"].as_f64().context("no time")?;
+    let theirs = number(&peer, "seconds")?;
     let error = disagreement(
         &to_vec(&output.narrow(0, 0, 8))?.into_iter().map(f64::from).collect::<Vec<_>>(),
         &peer["reconstruction"],
@@ -129,8 +129,7 @@ fn train(peers: &Peers, model: &Model, passages: &[Passage]) -> Result<()> {
     );
     println!("  {:<17} {ours:.3} s a step, explains {explained:.3} of the held-out variance", "dissensus");
     for run in peers.ask("sparse_coders.py", &file, &["train"])?["runs"].as_array().context("no runs")? {
-        let [seconds, explained] =
-            ["seconds_per_step", "variance_explained"].map(|key| run[key].as_f64().unwrap_or(f64::NAN));
+        let (seconds, explained) = (number(run, "seconds_per_step")?, number(run, "variance_explained")?);
         let name = format!("sparsify, {}", run["optimiser"].as_str().unwrap_or_default());
         println!("  {name:<17} {seconds:.3} s a step, explains {explained:.3}: {:.2} times", seconds / ours);
     }

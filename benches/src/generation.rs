@@ -1,10 +1,10 @@
 //! Greedy generation of one sequence, with a block captured, beside Transformers.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use dissensus::model::{ChatOptions, Model, Point, Sampling, Site};
 use dissensus::prompt_for;
 
-use crate::{MODEL, Peers, best_of};
+use crate::{MODEL, Peers, best_of, number};
 
 const PROMPT: &str = "Write a long story about a lighthouse keeper who finds a copper key.";
 const TOKENS: usize = 128;
@@ -28,7 +28,7 @@ pub(crate) fn run(peers: &Peers, model: &Model) -> Result<()> {
         &[&format!("{prompt:?}"), &TOKENS.to_string(), &BLOCK.to_string()],
     )?;
     ensure!(peer["ids"] == serde_json::json!(ids), "Transformers chose other tokens");
-    let theirs = peer["seconds"].as_f64().context("no time")?;
+    let theirs = number(&peer, "seconds")?;
     println!(
         "\n{TOKENS} greedy tokens after {}, the same in both, with block {BLOCK} captured",
         prompt.len()

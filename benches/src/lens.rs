@@ -10,7 +10,7 @@ use dissensus::model::Model;
 use dissensus::tch::{Device, Tensor};
 use serde_json::{Value, json};
 
-use crate::{MODEL, Peers, best_of};
+use crate::{MODEL, Peers, best_of, number};
 
 const FITTED: usize = 128;
 const READ: usize = 512;
@@ -34,13 +34,14 @@ pub(crate) fn run(peers: &Peers, model: &Model, passages: &[Passage]) -> Result<
     // Loads the weights, and hashes them for the lens's card.
     Fit { skip: 1, ..Fit::default() }.run(model, &[&ids[..3]], None, |_| {})?;
     let (seconds, lens) = best_of(1, || Ok(Fit::default().run(model, &[fitted], None, |_| {})?))?;
-    let peer = ask("fit", fitted, None)?["seconds"].as_f64().context("the peer gave no time")?;
+    let peer = number(&ask("fit", fitted, None)?, "seconds")?;
     let (other, mut worst) = (Lens::read(&theirs)?, 0.0_f64);
     for &layer in &lens.card().layers {
         let (found, expected) = (lens.matrix(layer, Device::Cpu)?, other.matrix(layer, Device::Cpu)?);
-        worst = worst.max(((found - &expected).norm() / expected.norm()).double_value(&[]));
+        let error = ((found - &expected).norm() / expected.norm()).double_value(&[]);
+        ensure!(error < 1e-4, "the peer fitted something else: relative difference {error:.1e}");
+        worst = worst.max(error);
     }
-    ensure!(worst < 1e-4, "the peer fitted something else: relative difference {worst:.1e}");
     println!(
         "Lens fit, {FITTED} tokens, all layers: {seconds:.1} s; TransformerLens {peer:.1} s; {:.2} times; difference {worst:.1e}",
         peer / seconds
@@ -58,7 +59,7 @@ pub(crate) fn run(peers: &Peers, model: &Model, passages: &[Passage]) -> Result<
         top.len() == readout.top.len() && same > 0.995,
         "the peer read other words: {same:.4} are in the same place"
     );
-    let (peer_seconds, peak) = (peer["seconds"].as_f64().unwrap_or(0.0), &peer["peak_gb"]);
+    let (peer_seconds, peak) = (number(&peer, "seconds")?, &peer["peak_gb"]);
     println!(
         "Top-10 readout, {READ} tokens, all layers: {seconds:.2} s; TransformerLens {peer_seconds:.2} s with a peak of {peak} GB; {:.2} times; {:.2}% of words in the same place",
         peer_seconds / seconds,

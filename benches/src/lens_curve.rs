@@ -43,7 +43,7 @@ pub(crate) fn run(model: &Model, articles: &[String]) -> Result<()> {
 }
 
 /// The first piece of each text, then the second of each, and so on.
-pub(crate) fn pieces(model: &Model, texts: &[String], count: usize) -> Result<Vec<Vec<u32>>> {
+fn pieces(model: &Model, texts: &[String], count: usize) -> Result<Vec<Vec<u32>>> {
     let (tokenizer, length) = (model.tokenizer()?, Fit::default().max_tokens);
     let texts: Vec<Vec<u32>> =
         texts.iter().map(|text| Ok(tokenizer.encode_literal(text)?.ids)).collect::<Result<_>>()?;

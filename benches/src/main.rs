@@ -127,6 +127,11 @@ impl Peers {
     }
 }
 
+/// A figure that a peer must have given.
+fn number(peer: &serde_json::Value, name: &str) -> Result<f64> {
+    peer[name].as_f64().with_context(|| format!("the peer gave no {name}"))
+}
+
 /// The shortest of some runs, and the result of the last.
 fn best_of<T>(runs: usize, mut work: impl FnMut() -> Result<T>) -> Result<(f64, T)> {
     let mut timed = || {
@@ -141,6 +146,8 @@ fn best_of<T>(runs: usize, mut work: impl FnMut() -> Result<T>) -> Result<(f64, 
 fn disagreement(ours: &[f64], peer: &serde_json::Value) -> Result<f64> {
     let theirs: Vec<f64> = serde_json::from_value(peer.clone())?;
     ensure!(ours.len() == theirs.len(), "the peer returned {} values for {}", theirs.len(), ours.len());
+    // `f64::max` would pass over a NaN.
+    ensure!(ours.iter().all(|value| value.is_finite()), "our values are not all finite");
     let largest = |values: &mut dyn Iterator<Item = f64>| values.map(f64::abs).fold(0.0, f64::max);
     let error =
         largest(&mut ours.iter().zip(&theirs).map(|(a, b)| a - b)) / largest(&mut theirs.iter().copied());

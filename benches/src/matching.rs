@@ -1,11 +1,11 @@
 //! The exact matching of two wide dictionaries, half of whose atoms are shared.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use dissensus::dict::{Atoms, Similarity};
 use dissensus::tch::{self, Tensor, kind};
 use dissensus::tensor::to_vec;
 
-use crate::{Peers, best_of, process, write_tables};
+use crate::{Peers, best_of, number, process, write_tables};
 
 const WIDTH: i64 = 768;
 
@@ -17,7 +17,7 @@ fn dictionaries(features: i64) -> [Tensor; 2] {
     [first, second].map(|atoms| atoms.index_select(0, &Tensor::randperm(features, kind::INT64_CPU)))
 }
 
-/// The best time of some runs, the MCC, and a line about them.
+/// The best time of some runs, and the MCC. It prints both.
 fn matched([first, second]: &[Tensor; 2], runs: usize) -> Result<(f64, f64)> {
     let mut computed = 0;
     let (seconds, found) = best_of(runs, || {
@@ -41,8 +41,8 @@ pub(crate) fn beside_scipy(peers: &Peers) -> Result<()> {
         &[("a", WIDTH as usize, &to_vec(&atoms[0])?), ("b", WIDTH as usize, &to_vec(&atoms[1])?)],
     )?;
     let peer = peers.ask("matching.py", &file, &[])?;
-    let figure = |name: &str| peer[name].as_f64().context("no figure");
-    let (product, solver, theirs) = (figure("product")?, figure("solver")?, figure("mcc")?);
+    let (product, solver, theirs) =
+        (number(&peer, "product")?, number(&peer, "solver")?, number(&peer, "mcc")?);
     ensure!((mcc - theirs).abs() < 1e-6, "SciPy found {theirs}");
     println!(
         "  PyTorch's product {product:.2} s and SciPy {solver:.2} s, MCC {theirs:.7}: {:.2} times",

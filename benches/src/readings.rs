@@ -1,13 +1,13 @@
 //! Reading states from SmolLM2-135M, beside Transformers and TransformerLens.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use dissensus::ModelSource;
 use dissensus::corpus::{Language, Passage};
 use dissensus::model::{ChatOptions, Message, Model, Point, Pool, Probe, Site};
 use dissensus::study::{Input, Prompts, Reading, StateSource};
 use serde_json::{Value, json};
 
-use crate::{MODEL, Peers, best_of, disagreement};
+use crate::{MODEL, Peers, best_of, disagreement, number};
 
 const LAST_BLOCK: usize = 20;
 /// Prompts of equal length, so that the peers pad nothing.
@@ -88,8 +88,7 @@ fn compare(peers: &Peers, mut work: Value, ours: f64, states: &[f64]) -> Result<
     println!("  {:<16} {ours:>6.2} s", "dissensus");
     for peer in ["Transformers", "TransformerLens"] {
         let result = peers.ask("readings.py", &file, &[peer])?;
-        let (seconds, error) =
-            (result["seconds"].as_f64().context("no time")?, disagreement(states, &result["states"])?);
+        let (seconds, error) = (number(&result, "seconds")?, disagreement(states, &result["states"])?);
         println!(
             "  {peer:<16} {seconds:>6.2} s at batch size {}: {:.2} times; states differ by {error:.0e}",
             result["batch"],

@@ -31,7 +31,8 @@ fn measure<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, f64, T)> {
     std::thread::scope(|scope| {
         let watcher = scope.spawn(|| {
             let samples = std::iter::repeat_with(|| {
-                (std::thread::sleep(Duration::from_millis(2)), gigabytes(std::process::id(), "RssAnon:")).1
+                std::thread::sleep(Duration::from_millis(2));
+                gigabytes(std::process::id(), "RssAnon:")
             });
             samples.take_while(|_| !done.load(Ordering::Relaxed)).flatten().fold(f64::NAN, f64::max)
         });

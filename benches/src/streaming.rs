@@ -11,7 +11,7 @@ use dissensus::tch::{self, Kind, Tensor, kind};
 use serde_json::{Map, json};
 
 use crate::process::{foretold_and_run, peak_gigabytes};
-use crate::{Peers, disagreement};
+use crate::{Peers, disagreement, number};
 
 const SHAPE: &str = "gemma-3-27b";
 const BLOCKS: usize = 8;
@@ -48,8 +48,7 @@ pub(crate) fn run(peers: &Peers) -> Result<()> {
 
     std::fs::write(path.join("prompts.json"), json!(prompts).to_string())?;
     let peer = peers.ask("offload.py", path, &[])?;
-    let (theirs, error) =
-        (peer["seconds"].as_f64().unwrap_or(f64::NAN), disagreement(&states, &peer["states"])?);
+    let (theirs, error) = (number(&peer, "seconds")?, disagreement(&states, &peer["states"])?);
     println!(
         "  Transformers, offloaded: {theirs:.1} s, {:.2} times, at a peak of {} GB; states differ by {error:.0e}",
         theirs / seconds,
