@@ -10,18 +10,16 @@ from pathlib import Path
 import pandas as pd
 import statsmodels.formula.api as smf
 
-WORDING = "characters + words + words_once + rare_words + word_pairs + words_with_question + embeddings"
-CONTROLS = f"C(question) + length_gap + length_mean + {WORDING}"
 
-
-def refit(pairs: pd.DataFrame, gap: str, by_author: bool) -> float:
-    controls = f"{CONTROLS} + C(author_pairing)"
+def refit(pairs: pd.DataFrame, gap: str, measures: list[str], by_author: bool) -> float:
+    author_terms = ["C(author_pairing)"]
     if by_author:
         authors = pd.get_dummies(pairs.author_a, dtype=float).add(
             pd.get_dummies(pairs.author_b, dtype=float), fill_value=0
         )
         authors.columns = [f"author_{index}" for index in range(authors.shape[1])]
-        pairs, controls = pairs.join(authors), " + ".join([CONTROLS, *authors.columns])
+        pairs, author_terms = pairs.join(authors), list(authors.columns)
+    controls = " + ".join(["C(question)", *measures, *author_terms])
     coefficient = smf.wls(f"{gap} ~ different + {controls}", pairs, weights=pairs.weight).fit().params["different"]
     left = smf.wls(f"{gap} ~ {controls}", pairs, weights=pairs.weight).fit().resid
     return float(coefficient / ((pairs.weight * left**2).sum() / pairs.weight.sum()) ** 0.5)
@@ -31,9 +29,13 @@ def main(folder: Path) -> None:
     results = json.loads((folder / "results.json").read_text(encoding="utf-8"))
     pairs = pd.read_csv(folder / "pairs.csv", keep_default_na=False).query("weight > 0")
     by_author = results["design"]["author_effects"] == "author"
-    largest = max(
-        abs(refit(pairs, f"gap_{row['reading']}_{row['layer']}", by_author) - row["effect"]) for row in results["gate"]
-    )
+    # Length and wording, and genre or date if the study controls for them.
+    measures = [row["name"] for row in results["design"]["matching"]["balance"]]
+    differences = [
+        refit(pairs, f"gap_{row['reading']}_{row['layer']}", measures, by_author) - row["effect"]
+        for row in results["gate"]
+    ]
+    largest = pd.Series(differences).abs().max(skipna=False)
     print(f"{len(results['gate'])} effects refitted; the largest difference is {largest:.1e}")
     sys.exit(0 if largest < 1e-6 else 1)
 

@@ -42,7 +42,10 @@ fn main() -> anyhow::Result<()> {
     })?;
 
     if let Some(loss) = Losses::measure(&model, &transcoder, &examples)? {
-        println!("loss {:.2}; with the transcoder in place of the MLP {:.2}", loss.clean, loss.spliced);
+        println!(
+            "loss {:.2}; with the transcoder in place of the MLP {:.2}; with zeros {:.2}",
+            loss.clean, loss.spliced, loss.zeroed
+        );
     }
     Ok(())
 }
