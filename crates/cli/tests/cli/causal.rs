@@ -1,49 +1,12 @@
-//! `dict compare` and the `causal` commands.
+//! The `causal` commands.
 
 use dissensus::causal::Planted;
 use dissensus::tch::{Kind, Tensor};
 use serde_json::json;
 
-use crate::browser::{HOSTILE, seen_in_chromium};
-use crate::{Scratch, tensor};
-
-const TRAIN: &str =
-    "dict train --model chat/qwen3 --text t.csv --target resid_post --k 4 --batch 256 --epochs 2";
-
-#[test]
-fn dictionaries_are_compared_with_each_other_and_with_a_known_one() {
-    let scratch = Scratch::new();
-    scratch.json(&format!("{TRAIN} --layers 0,1 --features 40 --seed 0,1 --out a"));
-    scratch.json(&format!("{TRAIN} --layers 0 --features 60 --architecture gated --consensus 2 --out =b"));
-    let found =
-        scratch.json("dict compare a/seed-0 a/seed-1 =b --layer 0 --model chat/qwen3 --text t.csv --out c");
-    let figure = |name: &str| found[name].as_f64().unwrap();
-    assert!(
-        figure("pw_mcc") > figure("chance") + 0.1 && found["pairs"].as_array().unwrap().len() == 3,
-        "{found}"
-    );
-    let classes = found["by_firing_rate"].as_array().unwrap();
-    assert_eq!(classes.iter().map(|class| class["features"].as_u64().unwrap()).sum::<u64>(), 6 * 40);
-    let table = scratch.read("c/matches.csv");
-    assert!(table.lines().count() == 1 + 2 * (40 + 40 + 60) && table.contains("\n'=b,59,a/seed-1,"));
-    assert!(scratch.read("c/consistency.html").contains("By firing rate"));
-
-    let flipped = -tensor(&scratch, "a/seed-0/blocks.0/sae_weights.safetensors", "W_dec").flip([0]);
-    Tensor::write_safetensors(&[("atoms", flipped)], scratch.path("truth")).unwrap();
-    let truth = |flags: &str| {
-        scratch.json(&format!("dict compare a/seed-0/blocks.0 --truth truth {flags}"))["truth"]["gt_mcc"]
-            .as_f64()
-            .unwrap()
-    };
-    assert!(truth("") > 0.9999 && truth("--signed") < 0.7);
-
-    let across = "dict compare a/seed-0/blocks.0 a/seed-0/blocks.1";
-    assert!(
-        scratch.refusal(across).contains("different sites")
-            && scratch.json(&format!("{across} --any-site"))["pw_mcc"].is_f64()
-    );
-    assert!(scratch.refusal("dict compare a/seed-0/blocks.0").contains("two dictionaries"));
-}
+use crate::chromium::seen_in_chromium;
+use crate::dict::TRAIN;
+use crate::{HOSTILE, Scratch, tensor};
 
 #[test]
 fn a_series_from_anywhere_is_fitted() {
@@ -68,13 +31,9 @@ fn a_series_from_anywhere_is_fitted() {
     );
     assert!(tensor(&scratch, "m", "delayed").equal(&tensor(&scratch, "n", "delayed")));
 
-    assert!(scratch.refusal("causal fit --series broken --lags 2 --out m").contains("not finite at row 0"));
-    assert!(scratch.refusal("causal fit --series x --out x").contains("is an input"));
-    assert!(
-        scratch
-            .refusal("causal show m --model chat/qwen3 --text t.csv --out p")
-            .contains("not fitted on a model")
-    );
+    scratch.assert_refuses("causal fit --series broken --lags 2 --out m", "not finite at row 0");
+    scratch.assert_refuses("causal fit --series x --out x", "is an input");
+    scratch.assert_refuses("causal show m --model chat/qwen3 --text t.csv --out p", "not fitted on a model");
     assert_eq!(tensor(&scratch, "m", "mixing").size(), [5, 5]);
 }
 
@@ -92,16 +51,11 @@ fn relations_on_a_model() -> Scratch {
 fn relations_on_a_model_and_among_features_are_shown_and_tested() {
     let (scratch, on) = (relations_on_a_model(), "--model chat/qwen3 --text t.csv");
     assert!(!scratch.read("p.html").contains("<img") && scratch.read("p.html").contains("read downstream"));
-    assert!(
-        scratch
-            .refusal(&format!("causal test m {on} --read-at blocks.0.hook_resid_post"))
-            .contains("only through a later block")
+    scratch.assert_refuses(
+        &format!("causal test m {on} --read-at blocks.0.hook_resid_post"),
+        "only through a later block",
     );
-    assert!(
-        scratch
-            .refusal("causal show m --model chat/gemma3 --text t.csv --out q.html")
-            .contains("another model")
-    );
+    scratch.assert_refuses("causal show m --model chat/gemma3 --text t.csv --out q.html", "another model");
 
     scratch.json(&format!("{TRAIN} --layers 0 --features 40 --out d"));
     assert_eq!(
@@ -110,17 +64,11 @@ fn relations_on_a_model_and_among_features_are_shown_and_tested() {
     );
     let shown = scratch
         .json(&format!("causal test f {on} --dict d/blocks.0 --change raise --relations 3 --out q.html"));
-    assert!(
-        shown["relations"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .all(|edge| shown["features"].as_array().unwrap().contains(&edge["cause"]))
-    );
-    assert!(
-        shown["instant"]["tested"] == 3
-            && scratch.refusal(&format!("causal show f {on} --out q.html")).contains("another dictionary")
-    );
+    let (relations, features) =
+        (shown["relations"].as_array().unwrap(), shown["features"].as_array().unwrap());
+    assert!(!relations.is_empty() && relations.iter().all(|edge| features.contains(&edge["cause"])));
+    assert_eq!(shown["instant"]["tested"], 3);
+    scratch.assert_refuses(&format!("causal show f {on} --out q.html"), "another dictionary");
 }
 
 #[test]

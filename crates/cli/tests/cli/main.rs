@@ -4,8 +4,10 @@
 mod browser;
 mod capture;
 mod causal;
+mod chromium;
 mod dict;
 mod faults;
+mod features;
 mod hub;
 mod judge;
 mod lens;
@@ -20,13 +22,16 @@ mod views;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
 
 use dissensus::tch::Tensor;
 use serde_json::Value;
 
 const DEMO: &str = include_str!("../../assets/demo/passages.csv");
+
+/// A formula, markup and a template, each of which must stay text.
+const HOSTILE: &str = "=1+1</script><img src=x onerror=document.title=1><!--{{7*7}}&amp;青";
 
 /// A study of `t.csv` that runs every stage on a tiny model in a few seconds.
 const EVERY_STAGE: &str = "model = 'chat/qwen3'
@@ -47,8 +52,7 @@ impl Scratch {
     fn new() -> Self {
         let scratch = Self(tempfile::tempdir().unwrap());
         for name in ["chat", "dictionaries", "models"] {
-            let fixtures = format!("{}/../../fixtures/{name}", env!("CARGO_MANIFEST_DIR"));
-            std::os::unix::fs::symlink(fixtures, scratch.path(name)).unwrap();
+            std::os::unix::fs::symlink(in_checkout("fixtures").join(name), scratch.path(name)).unwrap();
         }
         scratch.write("t.csv", DEMO);
         scratch.write("all.toml", EVERY_STAGE);
@@ -94,10 +98,20 @@ impl Scratch {
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_dissensus"));
         command.args(arguments.split_whitespace()).current_dir(self.0.path()).env_clear();
-        // The second keeps tests that run side by side from spinning on one another's cores.
-        command.env("DISSENSUS_CACHE", self.path("cache")).env("OMP_WAIT_POLICY", "passive");
-        // The third keeps a mistyped folder from being asked of the Hub.
+        command.env("DISSENSUS_CACHE", self.path("cache"));
+        // Tests that run side by side would spin on one another's cores.
+        command.env("OMP_WAIT_POLICY", "passive");
+        // A mistyped folder would be asked of the Hub.
         command.env("HF_HUB_OFFLINE", "1");
+        command
+    }
+
+    /// With this process's environment, and so its real Hub and its downloads. The cache stays the folder's.
+    fn command_online(&self, arguments: &str) -> Command {
+        let mut command = self.command(arguments);
+        command
+            .env_remove("HF_HUB_OFFLINE")
+            .envs(std::env::vars_os().filter(|(name, _)| name != "DISSENSUS_CACHE"));
         command
     }
 
@@ -112,6 +126,26 @@ impl Scratch {
         assert!(matches!(output.status.code(), Some(1 | 2)), "{arguments}: {}\n{said}", output.status);
         said
     }
+
+    #[track_caller]
+    fn assert_refuses(&self, arguments: &str, cause: &str) {
+        let said = self.refusal(arguments);
+        assert!(said.contains(cause), "{arguments}: {said}");
+    }
+}
+
+/// A process that ends with the test.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
+}
+
+fn in_checkout(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
 fn json_of(command: &mut Command) -> Value {

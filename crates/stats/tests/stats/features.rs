@@ -3,7 +3,6 @@
 
 use dissensus_stats::{Design, Screen, ScreenSettings, Settings, SparseColumns, SparseRows};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
@@ -33,7 +32,7 @@ fn features(world: &World, count: u32, rates: std::ops::Range<f64>, spread: f32,
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 24, ..crate::seeded() })]
 
     #[test]
     fn the_sparse_index_is_the_dense_effect(authors in prop::sample::select(&[0, 4, 40][..]), seed: u64) {
@@ -42,6 +41,7 @@ proptest! {
         let table = features(&world, 40, 0.0..0.4, 1.0, seed);
         let index = design.stance_index(&table, &world.members).unwrap();
         let dense = design.effects(table.gaps(&(0..index.len() as u32).collect::<Vec<_>>(), &world.members).view()).unwrap();
+        prop_assert!(!index.is_empty() && index.len() == dense.len());
         prop_assert!(index.iter().zip(dense).all(|(sparse, dense)| (sparse - dense).abs() < 1e-7));
     }
 }

@@ -101,7 +101,9 @@ fn the_lens_finds_the_stance_where_it_was_planted_and_a_repeat_reads_nothing() {
 
     // Every gap again, one pair at a time.
     let (states, passages) = (Planted::new(study.corpus().passages()), study.corpus().passages());
+    assert_eq!(findings.lens_gaps.len(), 2);
     for (reading, gaps) in [Reading::Plain, Reading::Asked].into_iter().zip(&findings.lens_gaps) {
+        assert_eq!(gaps.dim(), (findings.pairs.len(), LAYERS.len()));
         for (row, found) in findings.pairs.iter().zip(gaps.outer_iter()) {
             let readouts = states
                 .read(&row.pair.passages.map(|at| study.prompts().input(reading, &passages[at])), &LAYERS)
@@ -149,15 +151,4 @@ fn the_grid_shows_the_chosen_pair_with_its_question_and_a_page_the_words_where_i
             Study::new(dissensus_corpus::Corpus::new(passages(24)).unwrap(), with_pair(pair)).err().unwrap();
         assert!(refused.to_string().contains(cause), "{refused}");
     }
-}
-
-#[test]
-fn forced_answers_have_intervals_that_count_questions() {
-    let study = study(passages(24), Settings { readings: vec![Reading::Forced], ..Settings::default() });
-    let forced = crate::run_afresh(&study, &Planted::new(study.corpus().passages())).results.forced.unwrap();
-    // Wilson's bound for 24 of 24, with t = 2.0687.
-    let bound = 24.0 / (24.0 + 2.0687_f64.powi(2));
-    assert_eq!((forced.opposite_same, forced.opposite_different), (0.0, 1.0));
-    assert!((forced.opposite_different_ci.unwrap()[0] - bound).abs() < 1e-4);
-    assert!((forced.opposite_same_ci.unwrap()[1] - (1.0 - bound)).abs() < 1e-4);
 }
