@@ -1,4 +1,4 @@
-//! Options that name a text, prompts or a dictionary, for several commands.
+//! Options that name a text, prompts, words or a dictionary, for several commands.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use dissensus::corpus::{Encoding, read_texts};
 use dissensus::dict::{Dictionary, OpenOptions};
 use dissensus::model::{HubOptions, Model};
 use dissensus::tch::Device;
-use dissensus::{PromptFile, Text};
+use dissensus::{PromptFile, Text, tokens_for_word};
 
 use crate::options::{ComputeOptions, DownloadOptions};
 
@@ -99,4 +99,9 @@ impl OnPrompts {
         let prompts = PromptFile::read(&self.prompts, self.encoding, &model)?;
         Ok((model, prompts))
     }
+}
+
+/// Every single token that spells one of the words.
+pub(crate) fn tokens_for_words(model: &Model, words: &[String]) -> Result<Vec<u32>> {
+    Ok(words.iter().map(|word| tokens_for_word(model, word)).collect::<Result<Vec<_>, _>>()?.concat())
 }

@@ -125,10 +125,12 @@ pub(crate) fn named<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, ser
     serde_json::from_value(name.to_lowercase().into())
 }
 
+/// Refuses a file to write that is a folder, or one of the inputs.
 pub(crate) fn refuse_to_overwrite<'a>(
     output: &Path,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
+    ensure!(!output.is_dir(), "{} is a folder; --out takes a file", output.display());
     let Ok(target) = output.canonicalize() else { return Ok(()) };
     let is_input = inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == target));
     ensure!(!is_input, "{} is an input, and would be overwritten; choose another --out", output.display());

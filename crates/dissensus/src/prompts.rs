@@ -85,10 +85,15 @@ impl PromptFile {
         &self.ids
     }
 
+    /// Refuses, by its line, a prompt that the model cannot take whole.
+    pub fn check(&self, model: &Model) -> Result<(), Error> {
+        model.config().check_prompts(&self.ids).map_err(|error| self.locate(error.into()))
+    }
+
     /// Each prompt with its line's `"explanation"`, for training a natural language autoencoder on `target`.
     pub fn lessons(&self, target: &Model) -> Result<Vec<Lesson>, Error> {
+        self.check(target)?;
         let lesson = |(prompt, ids): (usize, &Vec<u32>)| {
-            target.config().check_prompt(prompt, ids).map_err(|error| self.locate(error.into()))?;
             let explanation = self.explanations[prompt].as_str().filter(|text| !text.trim().is_empty());
             let missing = || Error::NoExplanation { at: Place::Line(self.file.clone(), self.lines[prompt]) };
             Ok(Lesson { ids: ids.clone(), explanation: explanation.ok_or_else(missing)?.to_owned() })

@@ -79,7 +79,7 @@ impl<'a> Reader<'a> {
     /// Like [`read`](Self::read), on the first prompt of a pass that has been made.
     pub fn read_states(&self, trace: &Trace, top: usize, words: &[u32]) -> Result<Readout, Error> {
         let (config, device) = (self.model.config(), self.model.placement().device);
-        words.chunks(1).try_for_each(|word| config.check_prompt(0, word))?;
+        config.check_tokens(words)?;
         let first = self.layers.first().ok_or(dissensus_model::Error::NothingToRun)?;
         let (tokens, top) =
             (trace.get(output_of(*first), 0)?.size2()?.0 as usize, top.min(config.vocabulary()));

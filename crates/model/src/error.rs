@@ -55,6 +55,8 @@ pub enum Error {
     PromptLength { prompt: usize, tokens: usize, context: usize },
     #[error("prompt {prompt} has the token id {id}, and this model has only {vocabulary} tokens")]
     UnknownToken { prompt: usize, id: u32, vocabulary: usize },
+    #[error("there is no token {id}: this model's {vocabulary} are numbered from 0")]
+    NoSuchToken { id: u32, vocabulary: usize },
     #[error("prompt {prompt} has {tokens} tokens, and so no position {position}")]
     NoSuchPosition { prompt: usize, position: i64, tokens: usize },
     #[error(

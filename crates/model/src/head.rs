@@ -15,7 +15,7 @@ impl Model {
     /// For each token, the direction in the last block's output that raises its logit: its row of
     /// the head times the final norm's gain, centred if that norm centres. `[tokens, width]`, in f32.
     pub fn logit_directions(&self, tokens: &[u32]) -> Result<Tensor, Error> {
-        tokens.chunks(1).try_for_each(|token| self.config().check_prompt(0, token))?;
+        self.config().check_tokens(tokens)?;
         self.decoder.logit_directions(tokens)
     }
 }

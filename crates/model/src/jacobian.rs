@@ -51,10 +51,11 @@ impl Model {
     }
 
     fn jacobian_bytes(&self, tokens: usize, positions: usize, blocks: usize) -> u64 {
-        let (config, size) = (self.config(), self.placement().kind().elt_size_in_bytes());
+        let config = self.config();
         let (square, attention) =
             (config.width * config.width, 3 * config.heads * config.head_width * tokens);
-        (positions * (square + attention) * size + (blocks + 3) * square * size_of::<f32>()) as u64
+        self.placement().bytes(positions * (square + attention))
+            + ((blocks + 3) * square * size_of::<f32>()) as u64
     }
 
     fn identities(&self, count: usize) -> Result<Tensor, Error> {

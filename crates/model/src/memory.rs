@@ -24,15 +24,25 @@ pub struct MemoryNeeds {
 }
 
 impl MemoryNeeds {
+    /// Of doing both pieces of work, one after the other.
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            resident: self.resident.max(other.resident),
+            streamed: self.streamed.max(other.streamed),
+            least: self.least.max(other.least),
+        }
+    }
+
     /// Of `bytes` of states beside the weights.
     pub(crate) fn of(config: &Config, placement: Placement, bytes: u64) -> Self {
         // A matrix is there twice over while it is read, or repacked for a product.
         let passing = 2 * config.width * config.mlp_width;
-        let size =
-            |values: usize| (values as u64).saturating_mul(placement.kind().elt_size_in_bytes() as u64);
-        let streamed = size(config.weights_per_block() + passing).saturating_add(bytes);
+        let streamed = placement.bytes(config.weights_per_block() + passing).saturating_add(bytes);
         Self {
-            resident: config.weight_bytes(Site::Logits, placement).saturating_add(size(passing) + bytes),
+            resident: config
+                .weight_bytes(Site::Logits, placement)
+                .saturating_add(placement.bytes(passing) + bytes),
             streamed,
             least: streamed,
         }
@@ -45,8 +55,7 @@ impl Config {
         let attention = 3 * (self.heads + self.kv_heads) * self.head_width;
         let mlp = 2 * self.mlp_width * rows.min(most_mlp_rows(placement.device));
         // Norms compute in f32 whatever the precision.
-        (rows * 6 * self.width * size_of::<f32>()
-            + (rows * attention + mlp) * placement.kind().elt_size_in_bytes()) as u64
+        (rows * 6 * self.width * size_of::<f32>()) as u64 + placement.bytes(rows * attention + mlp)
     }
 
     /// One prompt's rows at a site, or its attention pattern, in f32.

@@ -97,7 +97,7 @@ impl Model {
         Self {
             decoder,
             batch_tokens,
-            budget: Cell::new(budget),
+            budget: Cell::default(),
             spill: default_spill(),
             settings: Settings::default(),
             tokenizer: None,

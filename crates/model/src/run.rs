@@ -66,7 +66,7 @@ impl<'a> Run<'a> {
             config.check_site(*site)?;
             edit.check(*site, deepest, self.prompts.len())?;
         }
-        self.prompts.iter().enumerate().try_for_each(|(prompt, ids)| config.check_prompt(prompt, ids))?;
+        config.check_prompts(&self.prompts)?;
 
         let packing = Packing::separate(&self.prompts.iter().map(Vec::as_slice).collect::<Vec<_>>());
         self.admit(packing.ids.len(), deepest)?;
@@ -100,7 +100,7 @@ impl<'a> Run<'a> {
         if model.admit(work, states)? {
             let head = if deepest == Site::Logits { config.vocabulary() * config.width() } else { 0 };
             let weights = ((to + 1).min(config.blocks()) - from) * config.weights_per_block() + head;
-            model.admit(work, states + (weights * placement.kind().elt_size_in_bytes()) as u64)?;
+            model.admit(work, states + placement.bytes(weights))?;
         }
         Ok(())
     }

@@ -124,10 +124,7 @@ impl Trainable {
         prompts: &[&[u32]],
         change: impl FnMut(Site, Tensor) -> Result<Tensor, tch::TchError>,
     ) -> Result<Tensor, Error> {
-        prompts
-            .iter()
-            .enumerate()
-            .try_for_each(|(prompt, ids)| self.decoder.config.check_prompt(prompt, ids))?;
+        self.decoder.config.check_prompts(prompts)?;
         // Some families derive tensors from their weights on loading, and those have moved since.
         self.decoder.unload();
         self.decoder.last_states(None, &Packing::separate(prompts), change)

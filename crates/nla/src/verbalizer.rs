@@ -96,14 +96,7 @@ impl Verbalizer {
                 let (site, edit) = self.inject(vector)?;
                 generation = generation.edit(site, edit.at([self.marker as i64]).in_prompt(prompt))?;
             }
-            let mut replies = vec![(Vec::new(), None); vectors.len()];
-            while let Some(steps) = is_wanted().then(|| generation.step()).transpose()?.flatten() {
-                for step in steps {
-                    replies[step.prompt].0.extend(step.next);
-                    replies[step.prompt].1 = step.end;
-                }
-            }
-            for (ids, end) in replies {
+            for (ids, end) in generation.finish_while(is_wanted)? {
                 let reply = tokenizer.decode(&ids)?;
                 let inside = reply
                     .split_once(TAGS[0])
@@ -112,8 +105,10 @@ impl Verbalizer {
                 let problem = match (inside, end) {
                     (Some(""), _) => Some("the verbalizer's explanation is empty"),
                     (Some(_), _) => None,
-                    (None, Some(End::Stop)) => Some("the verbalizer's reply has no explanation tags"),
-                    (None, _) => Some("the verbalizer's reply was cut off with no closed explanation tags"),
+                    (None, End::Stop) => Some("the verbalizer's reply has no explanation tags"),
+                    (None, End::Length) => {
+                        Some("the verbalizer's reply was cut off with no closed explanation tags")
+                    }
                 };
                 let text = inside.filter(|_| problem.is_none()).map(String::from);
                 descriptions.push(Description { ids, text, problem, cosine: None, swapped_cosine: None });

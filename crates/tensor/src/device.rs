@@ -88,6 +88,11 @@ impl Placement {
         }
     }
 
+    /// The bytes that this many values take in its precision.
+    pub fn bytes(self, values: usize) -> u64 {
+        (values as u64).saturating_mul(self.kind().elt_size_in_bytes() as u64)
+    }
+
     /// The device, as a user would name it.
     pub fn device_name(self) -> String {
         match self.device {

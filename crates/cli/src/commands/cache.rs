@@ -1,5 +1,5 @@
 use anyhow::{Result, bail};
-use dissensus::store::{Cache, Stored};
+use dissensus::store::{Cache, Stored, readable};
 use serde_json::json;
 
 use super::Outcome;
@@ -38,15 +38,12 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         stored.iter().try_for_each(Stored::clear)?;
         key = "cleared";
     }
-    let megabytes = |bytes: u64| bytes as f64 / 1e6;
+    let size = |bytes| readable(bytes).to_string();
     let mut lines: Vec<String> = stored
         .iter()
-        .map(|kind| format!("{:>10.1} MB {:>8} files  {}", megabytes(kind.bytes), kind.files, kind.name))
+        .map(|kind| format!("{:>10} {:>8} files  {}", size(kind.bytes), kind.files, kind.name))
         .collect();
-    lines.push(format!(
-        "{:>10.1} MB {key} in {}",
-        megabytes(stored.iter().map(|kind| kind.bytes).sum()),
-        cache.folder().display()
-    ));
+    let total = size(stored.iter().map(|kind| kind.bytes).sum());
+    lines.push(format!("{total:>10} {key} in {}", cache.folder().display()));
     Ok(Outcome::new(lines, json!({"folder": cache.folder().to_string_lossy(), key: stored})))
 }

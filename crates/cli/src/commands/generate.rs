@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use dissensus::corpus::Encoding;
 use dissensus::model::{ChatOptions, End, Part, Sampling};
-use dissensus::{PromptFile, Reply, Said, prompt_for, replies, tokens_for_word};
+use dissensus::{PromptFile, Reply, Said, prompt_for, replies};
 use serde_json::json;
 
 use super::Outcome;
+use crate::inputs::tokens_for_words;
 use crate::options::{ComputeOptions, DownloadOptions};
 use crate::printable;
 use crate::progress::Stages;
@@ -48,16 +49,13 @@ pub(crate) fn run(args: Args, wants_json: bool) -> Result<Outcome> {
     let model = args.compute.open(&args.model, &args.download)?;
     let (sampling, options) =
         (args.sampling.for_model(&model)?, ChatOptions { thinking: args.no_thinking.then_some(false) });
-    let stops: Vec<u32> =
-        args.stop.iter().map(|word| tokens_for_word(&model, word)).collect::<Result<Vec<_>, _>>()?.concat();
+    let stops = tokens_for_words(&model, &args.stop)?;
     let file = args.prompts.as_ref().map(|file| PromptFile::read(file, args.encoding, &model)).transpose()?;
     let prompts = match &file {
         Some(file) => file.ids().to_vec(),
         None => vec![prompt_for(&model, args.prompt.as_deref().unwrap_or_default(), options)?],
     };
-    let checked =
-        prompts.iter().enumerate().try_for_each(|(prompt, ids)| model.config().check_prompt(prompt, ids));
-    checked.map_err(|error| file.iter().fold(error.into(), |error, file| file.locate(error)))?;
+    file.iter().try_for_each(|file| file.check(&model))?;
 
     let (is_streamed, mut stages, mut all) = (file.is_none() && !wants_json, Stages::default(), Vec::new());
     for batch in prompts.chunks(BATCH) {

@@ -62,9 +62,9 @@ impl<'a> ModelLens<'a> {
             name: name.to_owned(),
             fingerprint: match lens.file().filter(|_| settings.source.is_some()) {
                 Some(published) => {
-lens.verify()?;
-sha256_of_file(published)?
-}
+                    lens.verify()?;
+                    sha256_of_file(published)?
+                }
                 None => lens.fingerprint()?,
             },
             layers,

@@ -8,6 +8,7 @@ use crate::Error;
 /// bare. `id:N` names a token by its number.
 pub fn tokens_for_word(model: &Model, word: &str) -> Result<Vec<u32>, Error> {
     if let Some(id) = word.strip_prefix("id:").and_then(|id| id.parse().ok()) {
+        model.config().check_tokens(&[id])?;
         return Ok(vec![id]);
     }
     let tokenizer = model.tokenizer()?;

@@ -63,7 +63,10 @@ impl Lens {
         let lens = Self { card, file: Some(file.to_owned()), matrices: Matrices::Stored(stored) };
         match lens.recorded_checksum() {
             Some((recorded, card)) if safetensors::checksum(&lens, card)? != recorded => {
-                Err(Error::Unreadable { file: file.to_owned(), problem: "it has changed since it was written".into() })
+                Err(Error::Unreadable {
+                    file: file.to_owned(),
+                    problem: "it has changed since it was written".into(),
+                })
             }
             _ => Ok(lens),
         }

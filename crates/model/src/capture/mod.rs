@@ -40,12 +40,12 @@ impl Model {
         });
         // Half of each, since the machine has other work.
         let room = self.memory().saturating_sub(self.needs(bytes).streamed) / 2;
-        let row_bytes = self.config().width() * self.placement().kind().elt_size_in_bytes();
+        let row_bytes = self.placement().bytes(self.config().width());
         while let Some(batch) = batches.pop_front() {
             let mut first = self.lane(probes, &batch, &sink);
             if streams {
                 let space = room.saturating_add(free_space(&self.spill).unwrap_or(0) / 2);
-                let mut left = MOST_WAITING.min(space as usize / row_bytes);
+                let mut left = MOST_WAITING.min((space / row_bytes) as usize);
                 let mut lanes = vec![first];
                 while let Some(next) = batches.pop_front_if(|next| next.tokens <= left) {
                     left -= next.tokens;

@@ -146,9 +146,8 @@ impl Config {
             Site::Block(block, _) => (block + 1, 1),
             Site::Logits => (self.blocks(), 2 - usize::from(self.tied_head)),
         };
-        let weights =
-            blocks as f64 * self.weights_per_block() as f64 + (tables * self.vocabulary * self.width) as f64;
-        (weights * placement.kind().elt_size_in_bytes() as f64) as u64
+        let in_blocks = blocks.saturating_mul(self.weights_per_block());
+        placement.bytes(in_blocks.saturating_add(tables * self.vocabulary * self.width))
     }
 
     pub(crate) fn check_site(&self, site: Site) -> Result<(), Error> {
@@ -165,9 +164,22 @@ impl Config {
         if ids.is_empty() || ids.len() > self.context {
             return Err(Error::PromptLength { prompt, tokens: ids.len(), context: self.context });
         }
-        match ids.iter().find(|&&id| id as usize >= self.vocabulary) {
-            Some(&id) => Err(Error::UnknownToken { prompt, id, vocabulary: self.vocabulary }),
-            None => Ok(()),
-        }
+        let unknown = |id| Error::UnknownToken { prompt, id, vocabulary: self.vocabulary };
+        self.first_unknown(ids).map(unknown).map_or(Ok(()), Err)
+    }
+
+    /// [`check_prompt`](Self::check_prompt) for each.
+    pub fn check_prompts(&self, prompts: &[impl AsRef<[u32]>]) -> Result<(), Error> {
+        prompts.iter().enumerate().try_for_each(|(prompt, ids)| self.check_prompt(prompt, ids.as_ref()))
+    }
+
+    /// Refuses a token that the model lacks, among some that form no prompt.
+    pub fn check_tokens(&self, ids: &[u32]) -> Result<(), Error> {
+        let unknown = |id| Error::NoSuchToken { id, vocabulary: self.vocabulary };
+        self.first_unknown(ids).map(unknown).map_or(Ok(()), Err)
+    }
+
+    fn first_unknown(&self, ids: &[u32]) -> Option<u32> {
+        ids.iter().copied().find(|&id| id as usize >= self.vocabulary)
     }
 }

@@ -118,10 +118,7 @@ impl Model {
         {
             together = together.div_ceil(2);
         }
-        prompts
-            .iter()
-            .enumerate()
-            .try_for_each(|(prompt, ids)| self.config().check_prompt(prompt, ids.as_ref()))?;
+        self.config().check_prompts(prompts)?;
         let mut all = Vec::new();
         for batch in prompts.chunks(together) {
             let sampling = Sampling { first_stream: sampling.first_stream + all.len() as u64, ..sampling };
@@ -141,7 +138,7 @@ impl Model {
             .map(|length| length.saturating_add(sampling.max_tokens).min(config.context))
             .sum();
         let kept = capacity * config.blocks() * 2 * config.kv_heads * config.head_width;
-        (kept * placement.kind().elt_size_in_bytes()) as u64
+        placement.bytes(kept)
             + config.working_bytes(lengths.sum(), placement)
             + 4 * config.site_bytes(Site::Logits, prompts.len())
     }
@@ -182,10 +179,17 @@ impl<'a> Generation<'a> {
     }
 
     /// Takes every step, and returns each prompt's new tokens and why they end.
-    pub fn finish(mut self) -> Result<Vec<(Vec<u32>, End)>, Error> {
+    pub fn finish(self) -> Result<Vec<(Vec<u32>, End)>, Error> {
+        self.finish_while(|| true)
+    }
+
+    /// The same, but once `is_wanted` is false, those that have not ended are cut off there.
+    pub fn finish_while(mut self, is_wanted: impl Fn() -> bool) -> Result<Vec<(Vec<u32>, End)>, Error> {
         let mut all =
             vec![(Vec::new(), End::Length); self.pass.active.last().map_or(0, |last| last.prompt + 1)];
-        while let Some(steps) = self.step()? {
+        while is_wanted()
+            && let Some(steps) = self.step()?
+        {
             for Step { prompt, next, end, .. } in steps {
                 all[prompt].0.extend(next);
                 all[prompt].1 = end.unwrap_or(End::Length);

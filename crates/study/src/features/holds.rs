@@ -81,11 +81,7 @@ impl<'a> Trials<'a> {
         })
     }
 
-    pub(super) fn try_feature(
-        &self,
-        table: &Table,
-        candidate: Candidate,
-    ) -> Result<FeatureResult, Error> {
+    pub(super) fn try_feature(&self, table: &Table, candidate: Candidate) -> Result<FeatureResult, Error> {
         let (feature, values) = (candidate.feature, &table.by_feature);
         let subset = |slice: &Slice| -> Result<Subset, Error> {
             let gaps = values.gaps(&[feature], &slice.members);

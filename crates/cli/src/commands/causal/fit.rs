@@ -58,7 +58,6 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<Outcome> {
-    ensure!(!args.out.is_dir(), "{} is a folder; --out takes a file", args.out.display());
     refuse_to_overwrite(&args.out, args.series.iter().chain(args.text.files()))?;
     let (cache, mut stages) = (Cache::standard()?, Stages::default());
     let mut fit = Fit { seed: args.seed, device: args.compute.placement()?.device, ..Fit::new(args.lags) };

@@ -21,7 +21,6 @@ pub(crate) struct OutputOptions {
 impl OutputOptions {
     pub(crate) fn check(&self, out: &Path, inputs: &[PathBuf]) -> Result<()> {
         refuse_to_overwrite(out, inputs)?;
-        ensure!(!out.is_dir(), "{} is a folder; --out takes a file", out.display());
         ensure!(
             self.overwrite || !out.exists(),
             "{} exists; choose another --out, or add --overwrite",

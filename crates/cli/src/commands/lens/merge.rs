@@ -20,10 +20,10 @@ pub(crate) struct Args {
 
 pub(super) fn run(Args { parts, shards, output }: Args) -> Result<Outcome> {
     Lens::check_destination(&output.out, output.store)?;
+    refuse_to_overwrite(&output.out, &parts)?;
     if let Some(folder) = shards {
         return output.save(&Lens::merge_shards(&folder)?);
     }
-    refuse_to_overwrite(&output.out, &parts)?;
     let parts: Vec<Lens> = parts.iter().map(|part| Lens::read(part)).collect::<Result<_, _>>()?;
     match &parts[..] {
         [only] => output.save(only),

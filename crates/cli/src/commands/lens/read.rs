@@ -7,7 +7,7 @@ use dissensus::{lens_page, report, tokens_for_word};
 use serde_json::{Value, json};
 
 use super::{Blocks, Outcome, describe};
-use crate::inputs::OnPrompts;
+use crate::inputs::{OnPrompts, tokens_for_words};
 use crate::options::refuse_to_overwrite;
 use crate::progress::Meter;
 
@@ -58,12 +58,9 @@ pub(super) fn run(args: Args, wants_json: bool) -> Result<Outcome> {
     if let Some(Blocks(layers)) = &args.layers {
         reader = reader.at_layers(layers)?;
     }
-    let words =
-        args.word.iter().map(|word| tokens_for_word(&model, word)).collect::<Result<Vec<_>, _>>()?.concat();
+    let words = tokens_for_words(&model, &args.word)?;
     let (top, intervention) = (usize::from(args.top), args.intervention(&model)?);
-    let checked =
-        (0..).zip(prompts.ids()).try_for_each(|(index, ids)| model.config().check_prompt(index, ids));
-    checked.map_err(|error| prompts.locate(error.into()))?;
+    prompts.check(&model)?;
 
     let mut outcome =
         Outcome::new(Vec::new(), json!({"layers": reader.layers(), "ids": prompts.ids(), "words": words}));
@@ -114,9 +111,7 @@ impl Args {
         let change = match (&self.steer, &self.swap[..], &self.ablate[..]) {
             (Some(word), ..) => Change::Steer { word: tokens(word)?[0], strength },
             (_, [a, b], _) => Change::Swap { words: [tokens(a)?[0], tokens(b)?[0]], strength },
-            (.., words) => {
-                Change::Ablate { words: words.iter().map(tokens).collect::<Result<Vec<_>, _>>()?.concat() }
-            }
+            (.., words) => Change::Ablate { words: tokens_for_words(model, words)? },
         };
         Ok(self.at.clone().map(|Blocks(layers)| Intervention { change, layers, positions: None }))
     }

@@ -61,6 +61,7 @@ pub(super) fn run(args: Args) -> Result<Outcome> {
     let (Some(name), Some(layer), Some(file)) = (&args.model, args.layer, &args.lessons) else {
         return toy(&args, progress);
     };
+    let out = args.out.to_str().context("--out must be UTF-8")?;
     let target = args.compute.open(name, &args.download)?;
     let prompts = PromptFile::read(file, args.encoding, &target)?;
     let lessons: Vec<Lesson> = prompts.lessons(&target)?;
@@ -76,8 +77,7 @@ pub(super) fn run(args: Args) -> Result<Outcome> {
 
     let (x, placement) = (start.activations(held_out, |_| {})?, target.placement());
     drop(target);
-    let mut pair =
-        Pair::open(args.out.to_str().context("--out must be UTF-8")?, &PairOptions::default(), placement)?;
+    let mut pair = Pair::open(out, &PairOptions::default(), placement)?;
     let found = pair.describe(&x, Sampling::greedy(Pair::LONGEST_DESCRIPTION), progress)?;
     let described = found.descriptions.iter().filter(|description| description.text.is_some()).count();
     let lines = vec![
