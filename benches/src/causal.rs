@@ -1,11 +1,11 @@
 //! The tables of `docs/causal.md`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use dissensus::causal::{Fit, Latents, Planted, Score, Series, Structure};
 use dissensus::tch::Tensor;
 use dissensus::tensor::to_vec;
 
-use crate::{Peers, best_of, write_tables};
+use crate::{Peers, best_of, number, write_tables};
 
 /// The method was developed on seeds below 10.
 const SEED: u64 = 101;
@@ -29,13 +29,13 @@ fn ours(process: &str, planted: &Planted, series: &Series) -> Result<Structure> 
 pub(crate) fn small(peers: &Peers) -> Result<()> {
     println!("{HEADER}");
     let processes = [
-        ("Published, 3 latents, 100,000 pairs", Planted::three(SEED)?, 0, false),
-        ("Random, 12 latents, 1 lag, 20,000 rows", Planted::random(12, 1, SEED)?, 20_000, true),
-        ("Random, 12 latents, 3 lags, 20,000 rows", Planted::random(12, 3, SEED)?, 20_000, true),
-        ("Random, 128 latents, 2 lags, 200,000 rows", Planted::random(128, 2, SEED)?, 200_000, false),
+        ("Published, 3 latents, 100,000 pairs", Planted::three(SEED)?, None, false),
+        ("Random, 12 latents, 1 lag, 20,000 rows", Planted::random(12, 1, SEED)?, Some(20_000), true),
+        ("Random, 12 latents, 3 lags, 20,000 rows", Planted::random(12, 3, SEED)?, Some(20_000), true),
+        ("Random, 128 latents, 2 lags, 200,000 rows", Planted::random(128, 2, SEED)?, Some(200_000), false),
     ];
     for (process, planted, rows, with_lingam) in processes {
-        let series = if rows == 0 { planted.pairs(100_000, SEED)? } else { planted.series(rows, SEED)? };
+        let series = rows.map_or_else(|| planted.pairs(100_000, SEED), |rows| planted.series(rows, SEED))?;
         let found = ours(process, &planted, &series)?;
         let x = Tensor::cat(&series.blocks().map(|block| Ok(block?.1)).collect::<Result<Vec<_>>>()?, 0);
         let (z, (lags, count, _), file) =
@@ -65,14 +65,9 @@ pub(crate) fn small(peers: &Peers) -> Result<()> {
                 serde_json::from_value::<Vec<f32>>(peer[name].clone())
                     .map(|values| Tensor::from_slice(&values).view([-1, count, count]))
             };
-            peer_found.unmixing = matrix("unmixing").map_or(truth.copy(), |unmixing| unmixing.get(0));
+            peer_found.unmixing = if name == "lingam" { truth.copy() } else { matrix("unmixing")?.get(0) };
             (peer_found.instant, peer_found.delayed) = (matrix("instant")?.get(0), matrix("delayed")?);
-            row(
-                "",
-                method,
-                planted.score(&peer_found, &series)?,
-                peer["seconds"].as_f64().context("no time")?,
-            );
+            row("", method, planted.score(&peer_found, &series)?, number(&peer, "seconds")?);
         }
     }
     Ok(())

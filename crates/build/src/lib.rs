@@ -60,6 +60,12 @@ pub fn link() -> Result<(), Error> {
 }
 
 /// Checks that `root`, the folder with libtorch's `include` and `lib`, holds [`LIBTORCH_VERSION`].
+///
+/// ```
+/// use dissensus_build::{Error, check_version};
+///
+/// assert!(matches!(check_version("no/such/folder".as_ref()), Err(Error::NotLibtorch { .. })));
+/// ```
 pub fn check_version(root: &Path) -> Result<(), Error> {
     // The wheel has no `build-version` file, which is all that torch-sys looks at.
     let found = ["include/torch/headeronly/version.h", "include/torch/csrc/api/include/torch/version.h"]

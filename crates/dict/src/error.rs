@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use dissensus_store::readable;
+
 use dissensus_model::Site;
 
 /// Why a dictionary cannot be loaded, used or trained.
@@ -146,6 +148,16 @@ pub enum Error {
         /// The number of values.
         values: usize,
     },
+    /// A dictionary's features do not fit its input or its card.
+    #[error(
+        "the dictionary must give one row of features for each of {rows} inputs, numbered below {features}"
+    )]
+    StrayFeatures {
+        /// The inputs.
+        rows: usize,
+        /// The features that its card declares.
+        features: usize,
+    },
     /// A result holds NaN or an infinity.
     #[error("{what} are not finite; the input or the dictionary's weights are damaged")]
     NotFinite {
@@ -194,14 +206,17 @@ pub enum Error {
     },
     /// Less than a batch is left once some documents are held out.
     #[error(
-        "the text has {tokens} usable tokens in {documents} documents; training needs {needed} tokens in two documents or more"
+        "the text has {tokens} usable tokens in {documents} documents. With whole documents held out, {left} are left, and \
+         training needs a batch of {needed}; give more text, or cut it into more documents"
     )]
     TooLittleText {
         /// The usable tokens.
         tokens: usize,
         /// The documents that have any.
         documents: usize,
-        /// The fewest tokens that could do.
+        /// The tokens that are not held out.
+        left: usize,
+        /// The tokens in a batch.
         needed: usize,
     },
     /// The rows to train on do not pair up, or do not fill a batch.
@@ -215,6 +230,14 @@ pub enum Error {
         targets: i64,
         /// The rows in a batch.
         needed: usize,
+    },
+    /// Training would take more memory than is free.
+    #[error("training needs {} of memory, and {} is free; ask for fewer features", readable(*needed), readable(*free))]
+    TooLarge {
+        /// The bytes for the weights and the optimiser.
+        needed: u64,
+        /// The bytes available on the device.
+        free: u64,
     },
     /// Training would write over a dictionary that is not its own.
     #[error("{} holds another dictionary or a changed one, and nothing was overwritten; choose another folder", folder.display())]

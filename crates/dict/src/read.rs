@@ -91,9 +91,9 @@ pub(crate) struct Waiting {
     /// Inputs whose targets lie deeper in the pass.
     early: HashMap<usize, Vec<f32>>,
     /// Each example with its number of rows.
-    pub examples: Vec<(usize, usize)>,
-    pub inputs: Vec<f32>,
-    pub targets: Vec<f32>,
+    examples: Vec<(usize, usize)>,
+    inputs: Vec<f32>,
+    targets: Vec<f32>,
 }
 
 /// Runs the model once over the examples, applies each dictionary at its own sites, and hands each
@@ -140,6 +140,11 @@ pub fn read<E: From<Error> + From<dissensus_model::Error>>(
 }
 
 impl Waiting {
+    /// Rows that count as one example.
+    pub(crate) fn of_one(rows: usize, inputs: Vec<f32>, targets: Vec<f32>) -> Self {
+        Self { early: HashMap::new(), examples: vec![(0, rows)], inputs, targets }
+    }
+
     pub(crate) fn encode(
         &mut self,
         index: usize,
@@ -161,7 +166,10 @@ impl Waiting {
             (table(std::mem::take(&mut self.targets))?, table(to_vec(&dictionary.decode(&features, &x)?)?)?);
         let skips = dictionary.skip(&x)?.map(|skip| table(to_vec(&skip)?)).transpose()?;
 
-        let (all, mut start) = (features.to_rows()?, 0);
+        let (all, mut start, count) = (features.to_rows()?, 0, dictionary.card().features);
+        if all.rows() != rows || all.entries().iter().any(|&(feature, _)| feature as usize >= count) {
+            return Err(Error::StrayFeatures { rows, features: count });
+        }
         let reading = |(example, count)| {
             let (rows, part) = (start..start + count, s![start..start + count, ..]);
             start += count;

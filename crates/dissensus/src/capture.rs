@@ -1,6 +1,6 @@
 //! States written to a safetensors file as they are computed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use dissensus_model::{Captured, Model, Pool, Probe, Site};
@@ -8,9 +8,7 @@ use dissensus_tensor::{Layout, TensorWriter};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Error, PromptFile};
-
-const FORMAT_VERSION: u32 = 1;
+use crate::{Error, PromptFile, metadata};
 
 /// How a prompt's tokens become rows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -71,11 +69,6 @@ pub fn capture_to_file(
     model.capture(&probes, write).map_err(|error| prompts.locate(error))?;
     writer.finish()?;
     Ok(rows)
-}
-
-/// What a safetensors file of ours says of itself: its format version, and where it comes from.
-pub fn metadata(provenance: serde_json::Value) -> BTreeMap<&'static str, String> {
-    [("format_version", FORMAT_VERSION.to_string()), ("provenance", provenance.to_string())].into()
 }
 
 fn provenance(model: &Model, prompts: &PromptFile, pooling: Pooling) -> Result<serde_json::Value, Error> {

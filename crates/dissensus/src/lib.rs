@@ -37,6 +37,7 @@ mod error;
 mod forecast;
 mod lenses;
 mod prompts;
+mod provenance;
 mod relations;
 mod self_check;
 mod source;
@@ -45,7 +46,7 @@ mod thinking;
 mod throughput;
 mod windows;
 
-pub use capture::{Pooling, capture_to_file, metadata};
+pub use capture::{Pooling, capture_to_file};
 pub use chat::LocalChat;
 pub use dictionaries::{
     DictionaryReport, ModelFeatures, Text, apply_to_file, check_dictionary, compare_dictionaries,
@@ -66,17 +67,14 @@ pub use dissensus_study as study;
 pub use dissensus_tensor as tensor;
 pub use dissensus_tensor::tch;
 pub use error::Error;
-pub use forecast::{Download, Forecast, Stage};
+pub use forecast::{Download, Forecast, Stage, Total};
 pub use lenses::{ModelLens, lens_page, tokens_for_word};
 pub use prompts::PromptFile;
+pub use provenance::metadata;
+use provenance::public_path;
 pub use relations::{Observed, Origin, Subject};
 pub use self_check::{Check, self_check};
 pub use source::ModelSource;
 pub use states::{NamedEstimate, compare_states_in};
 pub use thinking::{Heard, Reply, Said, Thinker, Thought, Views, prompt_for, replies};
 pub use throughput::{DictionaryThroughput, LensThroughput, Throughput, Workload};
-
-/// What to call an artefact in a result. A local folder says nothing to a reader, and may say too much.
-fn public_path(path: &str) -> &str {
-    if path.starts_with("hf://") { path } else { path.rsplit('/').next().unwrap_or_default() }
-}

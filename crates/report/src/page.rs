@@ -69,7 +69,6 @@ fn readings(results: &Results, gate: &Gate) -> Vec<Value> {
             "name": result.reading,
             "description": prose::describe(result.reading),
             "verdict": result.verdict,
-            "word": result.verdict.to_string(),
             "sentence": prose::verdict_sentence(results, gate, result),
             "peak": result.peak,
             "layers": gate.layers(result.reading).collect::<Vec<_>>(),

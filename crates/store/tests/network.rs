@@ -113,6 +113,23 @@ fn the_cache_serves_offline_and_through_an_outage() {
 }
 
 #[test]
+fn a_file_that_is_here_has_a_size_without_the_hub_and_is_refused_once_it_has_changed() {
+    let (hub, cache) = (Hub::start(), tempfile::tempdir().unwrap());
+    let repository = Repository::open("lab/open", Some("config.json"), &hub.options(cache.path())).unwrap();
+    let absent = repository.size("weights").unwrap().unwrap();
+    let file = repository.file("weights").unwrap();
+    *hub.main.lock().unwrap() = "";
+    let here = repository.size("weights").unwrap().unwrap();
+    assert!(absent.destination.is_some() && here.destination.is_none() && here.bytes == absent.bytes);
+
+    let changed = fs::read_to_string(&file).unwrap().to_uppercase();
+    fs::write(&file, changed).unwrap();
+    // The clock may not have moved since the download.
+    fs::File::open(&file).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert!(matches!(repository.file("weights"), Err(Error::DamagedDownload { .. })));
+}
+
+#[test]
 fn a_gated_repository_names_the_remedy_and_opens_with_a_token() {
     let (hub, cache) = (Hub::start(), tempfile::tempdir().unwrap());
     let message = weights("lab/gated", &hub.options(cache.path())).unwrap_err().to_string();

@@ -92,7 +92,7 @@ impl Results {
 
     fn feature_claim(&self, all: &FeatureResults, result: &FeatureResult) -> Claim {
         let (settings, candidate) = (&self.provenance.settings, &result.candidate);
-        let screen = settings.dictionary.clone().unwrap_or_default().screen;
+        let screen = settings.screen();
         let swap = all.swaps.iter().find(|swap| (swap.reading, swap.layer) == (result.reading, result.layer));
         let beats_all = candidate.beats_random >= screen.beat_share
             && candidate.beats_characters

@@ -58,10 +58,7 @@ impl Stage<'_> {
         settings: &Settings,
         gaps: &[ReadingGaps],
     ) -> Result<Option<Gate>, Error> {
-        let kept: Vec<usize> = (0..pairs.pairs.len()).filter(|&index| pairs.pairs[index].unanimous).collect();
-        if kept.len() == pairs.pairs.len() {
-            return Ok(None);
-        }
+        let Some(kept) = pairs.unanimous() else { return Ok(None) };
         let gaps: Vec<Array2<f64>> = gaps.iter().map(|all| all.gaps.select(Axis(0), &kept)).collect();
         let gaps: Vec<_> = gaps.iter().map(|gaps| gaps.view()).collect();
         Ok(Some(match pairs.subset(&kept).design(settings) {

@@ -5,6 +5,7 @@ use dissensus_store::{Cache, public_name, sha256};
 use ndarray::{Array2, Axis};
 
 use crate::readings::{Reader, States};
+use crate::source::failed;
 use crate::{
     Error, FORMAT_VERSION, Findings, InputFile, ModelCard, Provenance, Reading, ReadingGaps, Results,
     StateSource, Study, dense,
@@ -89,9 +90,7 @@ impl Study {
     ) -> Result<(Reader<'a>, Objections), Error> {
         // A design that cannot be tested is refused before the long stage, not after it.
         self.summarize(&self.pairs, Some(&self.design(&self.pairs)?))?;
-        let card = source
-            .describe()
-            .map_err(|error| Error::Source { what: "the model".into(), source: error.cause })?;
+        let card = source.describe().map_err(failed("the model"))?;
         let layers = self.settings.layers_of(card.blocks)?;
         let objections: Objections = self
             .settings

@@ -53,6 +53,12 @@ impl Pairs {
         self.pairs.iter().map(|pair| pair.passages).collect()
     }
 
+    /// The indices of the pairs that no judge doubted. `None` if that is all of them.
+    pub(crate) fn unanimous(&self) -> Option<Vec<usize>> {
+        let kept: Vec<usize> = (0..self.pairs.len()).filter(|&index| self.pairs[index].unanimous).collect();
+        (kept.len() < self.pairs.len()).then_some(kept)
+    }
+
     pub(crate) fn subset(&self, kept: &[usize]) -> Self {
         fn pick<T: Copy>(all: &[T], kept: &[usize]) -> Vec<T> {
             kept.iter().map(|&index| all[index]).collect()

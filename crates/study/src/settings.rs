@@ -115,6 +115,11 @@ impl Settings {
         Ok(self.comparison.validate()?)
     }
 
+    /// The search's settings, or their defaults in a study without dictionaries.
+    pub(crate) fn screen(&self) -> dissensus_stats::ScreenSettings {
+        self.dictionary.as_ref().map(|dictionary| dictionary.screen).unwrap_or_default()
+    }
+
     /// The blocks to read, ascending from 0.
     pub fn layers_of(&self, blocks: usize) -> Result<Vec<usize>, Error> {
         let mut layers = self.layers.clone().unwrap_or_else(|| (0..blocks).collect());

@@ -3,6 +3,8 @@
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
+use crate::Error;
+
 /// Turns text into states.
 pub trait StateSource {
     /// Says what this source is. It is called once in a run.
@@ -95,4 +97,9 @@ impl<E: std::error::Error + Send + Sync + 'static> From<E> for SourceError {
     fn from(cause: E) -> Self {
         Self { input: None, cause: cause.into() }
     }
+}
+
+/// For `map_err`, where no one input is at fault.
+pub(crate) fn failed(what: &str) -> impl Fn(SourceError) -> Error {
+    move |error| Error::Source { what: what.into(), source: error.cause }
 }

@@ -93,9 +93,7 @@ fn a_wide_series_of_low_rank_has_as_many_latents_as_its_rank() {
     let plain = narrow.series(30_000, 0).unwrap();
     let expected = narrow.score(&fit(Fit::new(1), &plain).unwrap(), &plain).unwrap().mcc_without_instant;
     let planted = Planted {
-        mixing: Tensor::cat(&[&narrow.mixing, &narrow.instant, &narrow.delayed.get(0)], 0)
-            .narrow(0, 0, 18)
-            .cumsum(0, None),
+        mixing: Tensor::cat(&[&narrow.mixing, &narrow.instant, &narrow.delayed.get(0)], 0).cumsum(0, None),
         ..narrow
     };
     let series = planted.series(30_000, 0).unwrap();

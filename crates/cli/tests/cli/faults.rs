@@ -76,7 +76,7 @@ fn kill_at_seeded_moments(count: usize) {
         let was_killed = !child.wait().unwrap().success();
         midway += usize::from(assert_resumes(&scratch, moment) > 0 && was_killed);
     }
-    assert!(count < 10 || midway >= count / 2, "only {midway} kills came in the middle of the work");
+    assert!(midway >= count / 2, "only {midway} kills came in the middle of the work");
 }
 
 #[test]
@@ -180,13 +180,12 @@ fn slow_a_full_disk_is_named_and_loses_nothing() {
 fn a_cut_or_damaged_download_is_never_used() {
     let scratch = Scratch::new();
     let hub = Hub::serve(scratch.path(""));
-    let study = |out: &str| {
-        let mut command = scratch
-            .command(&format!("study ../t.csv --model chat/qwen3 --readings plain --json --out {out}"));
+    let run = |arguments: &str| {
         // Elsewhere, so that the model's name is no folder.
-        command.current_dir(scratch.path("work")).env_remove("HF_HUB_OFFLINE");
-        let output =
-            command.env("HF_ENDPOINT", &hub.address).env("HF_HOME", scratch.path("hf")).output().unwrap();
+        hub.command(&scratch, arguments).current_dir(scratch.path("work")).output().unwrap()
+    };
+    let study = |out: &str| {
+        let output = run(&format!("study ../t.csv --model chat/qwen3 --readings plain --json --out {out}"));
         let gate = serde_json::from_slice(&output.stdout)
             .map(|mut results: serde_json::Value| results["gate"].take());
         gate.map_err(|_| String::from_utf8_lossy(&output.stderr).into_owned())
@@ -205,6 +204,9 @@ fn a_cut_or_damaged_download_is_never_used() {
     let blob = format!("hf/hub/models--chat--qwen3/blobs/{}", dissensus::store::sha256(&weights));
     scratch.write(&blob, [&weights[..weights.len() - 2], &[0, 0]].concat());
     assert!(study("out").unwrap_err().contains(&blob));
+    // It records no fingerprint, and so has no other cause to hash the weights.
+    let said = run("generate --model chat/qwen3 --prompt a --max-tokens 1").stderr;
+    assert!(String::from_utf8_lossy(&said).contains(&blob));
     fs::remove_file(scratch.path(&blob)).unwrap();
     assert_eq!(study("out").unwrap(), expected);
 }

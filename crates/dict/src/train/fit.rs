@@ -7,12 +7,10 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tch::{Kind, Tensor};
 
-use super::shards::ROWS_PER_SHARD;
 use super::{Trainer, consensus, shuffled};
-use crate::{Error, Parameters, Recipe};
+use crate::{Error, Parameters, Recipe, Training};
 
-/// Unless the passes are set, there are this many, or more for a dictionary so small that steps are nearly free.
-const FEWEST_EPOCHS: usize = 4;
+/// A dictionary so small that steps are nearly free gets more passes, within these.
 const MOST_FREE_STEPS: usize = 3_000;
 const FREE_PRODUCTS: usize = 5_000_000_000;
 
@@ -29,7 +27,7 @@ pub(super) struct Fit<'a> {
 }
 
 impl Recipe {
-    /// Trains one dictionary on rows from anywhere, `[rows, width]`, as [`Training`](crate::Training) does
+    /// Trains one dictionary on rows from anywhere, `[rows, width]`, as [`Training`] does
     /// on a model's. For an autoencoder `y` is `x`. `progress` is told the steps taken, and of how many.
     pub fn fit(
         &self,
@@ -44,7 +42,7 @@ impl Recipe {
             return Err(Error::TooFewRows { inputs: rows, targets: y.size2()?.0, needed: self.batch });
         }
         // Every shard takes rows from all over, in case they are sorted.
-        let count = (rows as usize).div_ceil(ROWS_PER_SHARD);
+        let count = (rows as usize).div_ceil(Training::ROWS_PER_SHARD);
         let load = |shard: usize| {
             let part =
                 |all: &Tensor| all.f_slice(0, shard as i64, None, count as i64)?.f_to_kind(Kind::Float);
@@ -59,8 +57,9 @@ impl Fit<'_> {
     pub(super) fn run(&self, seed: u64, progress: &mut dyn FnMut(usize, usize)) -> Result<Trainer, Error> {
         let [x, y] = (self.load)(0)?;
         let each = self.steps_in_epoch();
-        let free = FREE_PRODUCTS / (self.recipe.batch * self.recipe.features * x.size2()?.1 as usize);
-        let epochs = self.recipe.epochs.unwrap_or((free.min(MOST_FREE_STEPS) / each).max(FEWEST_EPOCHS));
+        let free = FREE_PRODUCTS / (self.recipe.batch * self.recipe.features * x.size2()?.1 as usize).max(1);
+        let epochs =
+            self.recipe.epochs.unwrap_or((free.min(MOST_FREE_STEPS) / each).max(Recipe::USUAL_EPOCHS));
         let (runs, tuning) = (self.recipe.consensus.unwrap_or(0), epochs.div_ceil(4));
         let all = each * if runs == 0 { epochs } else { runs * epochs + tuning };
         progress(0, all);

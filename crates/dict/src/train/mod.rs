@@ -4,10 +4,12 @@ mod adam;
 mod consensus;
 mod fit;
 mod gradient;
+mod job;
 mod recipe;
 mod shards;
 mod spares;
 mod start;
+mod text;
 mod trainer;
 
 use std::collections::BTreeSet;
@@ -15,23 +17,20 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use dissensus_model::Model;
-use dissensus_store::{Cache, Key, public_name};
-use dissensus_tensor::to_vec;
-use rand::{Rng, SeedableRng};
+use dissensus_store::{Cache, Key};
+use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 pub use recipe::{Architecture, Recipe, Target};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use tch::Tensor;
 pub use trainer::Trainer;
 
-use self::fit::Fit;
-use self::shards::{Shard, Shards};
+use self::job::Job;
+use self::shards::Shards;
+use self::text::Text;
 use crate::formats::own::notes_in;
-use crate::read::Waiting;
-use crate::{Dictionary, Error, Example, Tally};
+use crate::{Error, Example};
 
-const MAX_HELD_OUT: usize = 50_000;
 /// Raise it when the same settings should give another dictionary.
 const METHOD_VERSION: u32 = 1;
 
@@ -89,14 +88,10 @@ pub struct Trained {
     pub folder: PathBuf,
 }
 
-/// The text in shards: to train on, and held out.
-struct Text {
-    train: Vec<Shard>,
-    held_out: Vec<Shard>,
-    tokens: usize,
-}
-
 impl Training<'_> {
+    /// A shard is what the model reads in one go, what training holds and shuffles at once, and the most that a kill can lose.
+    pub const ROWS_PER_SHARD: usize = 16_384;
+
     /// Trains and saves each dictionary as `blocks.N` in `folder`; with several seeds, as
     /// `seed-S/blocks.N`. Run again after a kill, it goes on to the very same weights.
     pub fn run(
@@ -107,6 +102,11 @@ impl Training<'_> {
         self.recipe.validate()?;
         let (layers, seeds): (BTreeSet<usize>, BTreeSet<u64>) =
             (self.layers.iter().copied().collect(), self.seeds.iter().copied().collect());
+        for (name, is_empty) in [("layers", layers.is_empty()), ("seeds", seeds.is_empty())] {
+            if is_empty {
+                return Err(Error::Setting { name, problem: "is empty" });
+            }
+        }
         let sites: BTreeSet<_> = layers
             .iter()
             .map(|&layer| self.recipe.target.sites(layer))
@@ -114,7 +114,7 @@ impl Training<'_> {
             .collect();
         sites.iter().try_for_each(|&site| self.model.config().width_at(site).map(drop))?;
         let (text, shards) = (
-            self.split()?,
+            Text::split(self.documents, &self.recipe)?,
             Shards { model: self.model, cache: self.cache, sites: sites.into_iter().collect() },
         );
         let model = (self.model.identity()?.fingerprint, self.model.placement().to_string());
@@ -146,91 +146,6 @@ impl Training<'_> {
             Ok(Trained { folder, ..trained })
         };
         jobs.into_iter().map(finish).collect()
-    }
-
-    /// The same for every seed, so that all are judged on the same documents.
-    fn split(&self) -> Result<Text, Error> {
-        let usable = |document: &Vec<Example>| {
-            document.iter().filter(|example| !example.positions.is_empty()).cloned().collect()
-        };
-        let order = shuffled(self.documents.len(), &mut ChaCha8Rng::seed_from_u64(0));
-        let mut train: Vec<Vec<Example>> =
-            order.into_iter().map(|index| usable(&self.documents[index])).collect();
-        train.retain(|document| !document.is_empty());
-        let distinct = |example: &Example| example.positions.iter().copied().collect::<BTreeSet<_>>();
-        let tokens_in =
-            |document: &Vec<Example>| document.iter().map(|example| distinct(example).len()).sum::<usize>();
-        let (all, documents) = (train.iter().map(tokens_in).sum::<usize>(), train.len());
-
-        let (mut held_out, mut tokens) = (Vec::new(), all);
-        while all - tokens < ((self.recipe.held_out * all as f64).ceil() as usize).clamp(2, MAX_HELD_OUT) {
-            let Some(mut document) = train.pop() else { break };
-            tokens -= tokens_in(&document);
-            document
-                .iter_mut()
-                .for_each(|example| example.positions = distinct(example).into_iter().collect());
-            held_out.push(document);
-        }
-        if tokens < self.recipe.batch {
-            let needed = (self.recipe.batch as f64 / (1.0 - self.recipe.held_out)).ceil() as usize + 2;
-            return Err(Error::TooLittleText { tokens: all, documents, needed });
-        }
-        Ok(Text { train: Shard::cut(train), held_out: Shard::cut(held_out), tokens })
-    }
-}
-
-/// One layer and seed.
-struct Job<'a> {
-    training: &'a Training<'a>,
-    text: &'a Text,
-    shards: &'a Shards<'a>,
-    layer: usize,
-    seed: u64,
-    key: Key,
-}
-
-impl Job<'_> {
-    fn run(&self, folder: &Path, progress: &mut dyn FnMut(TrainingProgress)) -> Result<Trained, Error> {
-        let Training { model, recipe, cache, checkpoint_every, .. } = *self.training;
-        let (layer, seed, sites) = (self.layer, self.seed, recipe.target.sites(self.layer));
-        let fit = Fit {
-            recipe,
-            shards: self.text.train.iter().map(|shard| shard.rows).collect(),
-            load: &|shard| self.shards.load(&self.text.train[shard], sites),
-            checkpoints: Some((cache, &self.key, checkpoint_every)),
-        };
-        let trainer =
-            fit.run(seed, &mut |step, steps| progress(TrainingProgress { layer, seed, step, steps }))?;
-        let (dictionary, mut tally) = (Dictionary::new(trainer.parameters()?)?, Tally::new(recipe.features));
-        for shard in &self.text.held_out {
-            let [x, y] = self.shards.load(shard, sites)?;
-            let mut waiting = Waiting::default();
-            (waiting.examples, waiting.inputs, waiting.targets) =
-                (vec![(0, shard.rows)], to_vec(&x)?, to_vec(&y)?);
-            waiting.encode(0, &dictionary)?.iter().for_each(|reading| tally.add(reading));
-        }
-        let trained = Trained {
-            layer,
-            seed,
-            tokens: self.text.tokens,
-            held_out_tokens: tally.fit.tokens,
-            explained: tally.fit.explained().unwrap_or(0.0),
-            l0: tally.fit.l0(),
-            dead_share: tally.dead_share(),
-            folder: PathBuf::new(),
-        };
-        let identity = model.identity()?;
-        let notes = json!({
-            "software": dissensus_store::SOFTWARE,
-            "run": self.key.to_string(),
-            "model_commit": identity.commit,
-            "model_fingerprint": identity.fingerprint,
-            "recipe": recipe,
-            "trained": trained,
-        });
-        trainer.parameters()?.save(folder, sites, &public_name(model.name()), notes)?;
-        fit.forget()?;
-        Ok(trained)
     }
 }
 

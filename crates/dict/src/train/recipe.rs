@@ -1,3 +1,5 @@
+//! The settings of training.
+
 use dissensus_model::Point;
 use serde::{Deserialize, Serialize};
 
@@ -91,6 +93,9 @@ impl Default for Recipe {
 }
 
 impl Recipe {
+    /// The passes where [`epochs`](Self::epochs) is absent, for all but the smallest dictionaries.
+    pub const USUAL_EPOCHS: usize = 4;
+
     /// The bytes that training takes, for an input and a target of these widths.
     pub fn memory(&self, widths: [usize; 2]) -> u64 {
         // The weights, Adam's two sums, the copies made at the start and on saving, and a consensus's runs.
@@ -113,7 +118,7 @@ impl Recipe {
                 self.epochs.is_none_or(|epochs| (1..=10_000).contains(&epochs)),
                 "must be from 1 to 10000",
             ),
-            ("learning_rate", (1e-9..=1.0).contains(&self.learning_rate), "must be above 0 and at most 1"),
+            ("learning_rate", (1e-9..=1.0).contains(&self.learning_rate), "must be from 1e-9 to 1"),
             ("dead_after", self.dead_after > 0, "must be above 0"),
             ("held_out", (1e-4..=0.5).contains(&self.held_out), "must be from 0.0001 to 0.5"),
             (

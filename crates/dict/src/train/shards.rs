@@ -6,10 +6,7 @@ use dissensus_model::{Captured, Model, Probe, Site};
 use dissensus_store::{Cache, Key, check_space};
 use tch::{Kind, Tensor};
 
-use crate::{Error, Example, Sites};
-
-/// A shard is what training holds and shuffles at once, and the most that a kill can lose.
-pub(super) const ROWS_PER_SHARD: usize = 16_384;
+use crate::{Error, Example, Sites, Training};
 
 pub(super) struct Shard {
     examples: Vec<Example>,
@@ -29,7 +26,7 @@ impl Shard {
         let rows_of =
             |document: &[Example]| document.iter().map(|example| example.positions.len()).sum::<usize>();
         let total: usize = documents.iter().map(|document| rows_of(document)).sum();
-        let size = total.div_ceil(total.div_ceil(ROWS_PER_SHARD).max(1));
+        let size = total.div_ceil(total.div_ceil(Training::ROWS_PER_SHARD).max(1));
         let mut shards: Vec<Self> = Vec::new();
         for document in documents {
             match shards.last_mut().filter(|shard| shard.rows < size) {

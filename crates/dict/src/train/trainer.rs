@@ -46,11 +46,8 @@ impl Trainer {
     pub fn new(recipe: &Recipe, seed: u64, steps: usize, x: &Tensor, y: &Tensor) -> Result<Self, Error> {
         recipe.validate()?;
         let needed = recipe.memory([x.size2()?.1, y.size2()?.1].map(|width| width as usize));
-        if available_memory(x.device()).is_some_and(|memory| needed > memory) {
-            return Err(Error::Setting {
-                name: "features",
-                problem: "is too large for this machine's memory",
-            });
+        if let Some(free) = available_memory(x.device()).filter(|&free| needed > free) {
+            return Err(Error::TooLarge { needed, free });
         }
         let _no_gradients = tch::no_grad_guard();
         let (units, options) = ([Units::of(x)?, Units::of(y)?], (Kind::Float, x.device()));

@@ -43,7 +43,7 @@ pub fn apply_to_file(dictionary: &dyn SparseCoder, input: &Path, output: &Path) 
     ];
     let card = dictionary.card();
     let provenance = json!({"software": crate::SOFTWARE, "dictionary": card.name, "fingerprint": dictionary.fingerprint()?, "features": card.features});
-    let mut writer = TensorWriter::create(output, layouts, &crate::capture::metadata(provenance))?;
+    let mut writer = TensorWriter::create(output, layouts, &crate::metadata(provenance))?;
     writer.write("indptr", 0, &indptr)?;
     writer.write("indices", 0, &indices)?;
     writer.write("values", 0, &values)?;

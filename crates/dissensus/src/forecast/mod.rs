@@ -1,24 +1,24 @@
 //! What a study will download, hold, store and compute, before any weights are fetched.
 
 mod count;
+mod downloads;
 mod stages;
-
-use std::path::{Path, PathBuf};
+mod total;
 
 pub(crate) use count::Count;
-use dissensus_dict::{Dictionary, OpenOptions};
 use dissensus_model::{HubOptions, MemoryNeeds, Model, Placement};
-use dissensus_store::{Cache, HubPath, Size, check_space};
 use dissensus_study::Study;
 use dissensus_tensor::available_memory;
 use dissensus_tensor::tch::Device;
+pub use downloads::Download;
 use serde::Serialize;
 pub use stages::Stage;
+pub use total::Total;
 
 use self::count::Counts;
 use self::stages::Planner;
 use crate::Error;
-use crate::dictionaries::{layers_to_check, recipe};
+use crate::dictionaries::recipe;
 use crate::throughput::product_gflops;
 
 /// The share of the bare product rate that a pass reaches, on a CPU and on a GPU.
@@ -53,19 +53,6 @@ pub struct Forecast {
     model: Model,
 }
 
-/// One artefact.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Download {
-    /// Its Hub id or path.
-    pub name: String,
-    /// Absent if it has none of the usual files.
-    pub bytes: Option<u64>,
-    /// Those that are not on this machine yet.
-    pub to_fetch: u64,
-    #[serde(skip)]
-    destination: Option<PathBuf>,
-}
-
 impl Forecast {
     /// Fetches nothing but configs, the tokenizer and the model's index of weights. `configure` gives the model
     /// the memory and the batch size that it will run with.
@@ -97,64 +84,19 @@ impl Forecast {
         let (mut stages, mut memory) =
             (vec![planner.gate()?], model.memory_needs((counts.plain + counts.chats + counts.works).longest));
         if let Some(dictionary) = &settings.dictionary {
-            let layers = layers_to_check(model.config(), dictionary);
-            for (source, &layer) in
-                dictionary.source.iter().flat_map(|source| layers.iter().map(move |layer| (source, layer)))
-            {
-                let options = OpenOptions { layer: Some(layer), hub: hub.clone(), ..OpenOptions::default() };
-                let (name, size) = Dictionary::survey(source, &options)?.unzip();
-                let download = Download::of(
-                    name.unwrap_or_else(|| format!("{source} at block {layer}")),
-                    size.as_slice(),
-                );
-                downloads.extend((!downloads.contains(&download)).then_some(download));
-            }
+            downloads.extend(Download::of_dictionaries(dictionary, model.config(), hub)?);
             let published: Vec<u64> = downloads[1..].iter().filter_map(|download| download.bytes).collect();
             stages.extend(planner.features(dictionary, &published)?);
         }
         if let Some(lens) = &settings.lens {
-            if let Some((name, path)) =
-                lens.source.as_ref().and_then(|name| Some((name, HubPath::parse(name)?)))
-            {
-                downloads.push(Download::of(name.clone(), path.open(hub)?.size(&path.inside)?.as_slice()));
-            }
+            downloads.extend(Download::of_lens(lens, hub)?);
             let (stage, jacobian) = planner.lens(lens)?;
             stages.push(stage);
-            let of_fit =
-                jacobian.map(|[tokens, positions, blocks]| model.jacobian_needs(tokens, positions, blocks));
-            if let Some(MemoryNeeds { resident, streamed, least }) = of_fit {
-                memory = MemoryNeeds {
-                    resident: resident.max(memory.resident),
-                    streamed: streamed.max(memory.streamed),
-                    least: least.max(memory.least),
-                };
+            if let Some([tokens, positions, blocks]) = jacobian {
+                memory = memory.or(model.jacobian_needs(tokens, positions, blocks));
             }
         }
         Ok(Self { downloads, memory, states, training, budget, report, stages, model })
-    }
-
-    /// Refuses studies, run one after another, that this machine's memory or disks are too small for.
-    /// `out` is the folder for their reports.
-    pub fn check(forecasts: &[Self], cache: &Cache, out: &Path) -> Result<(), Error> {
-        forecasts.iter().try_for_each(Self::check_memory)?;
-        let mut downloads: Vec<&Download> =
-            forecasts.iter().flat_map(|forecast| &forecast.downloads).collect();
-        downloads.sort_by_key(|download| &download.name);
-        downloads.dedup();
-        let stored: u64 =
-            forecasts.iter().flat_map(|forecast| &forecast.stages).map(|stage| stage.disk).sum();
-        let reports = forecasts.iter().map(|forecast| forecast.report).sum();
-        let check = |stored: u64| {
-            let fetched =
-                downloads.iter().filter_map(|own| Some((own.destination.as_deref()?, own.to_fetch)));
-            check_space(
-                "the study",
-                &fetched.chain([(cache.folder(), stored), (out, reports)]).collect::<Vec<(&Path, u64)>>(),
-            )
-        };
-        // What the cache holds may be this study's, and each stage checks again for what it lacks.
-        Ok(check(stored)
-            .or_else(|_| check(stored.saturating_sub(cache.list()?.iter().map(|kind| kind.bytes).sum())))?)
     }
 
     /// The seconds that each stage takes, from a brief timing of the device. Downloads are not counted.
@@ -174,17 +116,5 @@ impl Forecast {
         let (&Self { states, training, budget, .. }, model) = (self, self.memory.least);
         let has_room = available_memory(Device::Cpu).is_none_or(|host| states <= host) && model <= budget;
         if has_room { Ok(()) } else { Err(Error::StudyTooLarge { states, training, model, budget }) }
-    }
-}
-
-impl Download {
-    fn of(name: String, files: &[Size]) -> Self {
-        let absent = || files.iter().filter(|file| file.destination.is_some());
-        Self {
-            name,
-            bytes: files.iter().map(|file| file.bytes).reduce(|sum, bytes| sum + bytes),
-            to_fetch: absent().map(|file| file.bytes).sum(),
-            destination: absent().find_map(|file| file.destination.clone()),
-        }
     }
 }

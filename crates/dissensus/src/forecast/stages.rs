@@ -1,12 +1,13 @@
 //! What each stage of a study computes and stores. Where that turns on results, a usual outcome is assumed.
 
+use dissensus_dict::{Recipe, Training};
 use dissensus_model::Model;
-use dissensus_study::{DictionarySettings, LensSettings, Reading, Reference, Study};
+use dissensus_study::{DictionarySettings, LensSettings, Reading, Reference, Study, Swap};
 use serde::Serialize;
 
 use super::count::{Count, Counts};
 use crate::Error;
-use crate::dictionaries::{layers_to_check, recipe};
+use crate::dictionaries::{SAMPLED_AT_ONCE, layers_to_check, recipe};
 use crate::lenses::fitting::{fit_for, pieces};
 
 /// Two blocks are searched, and so trained again from other seeds.
@@ -104,7 +105,7 @@ impl Planner<'_> {
             + *chats
             + if works.tokens > plain.tokens { *works } else { *plain };
         let documents = passages * self.study.settings().readings.len() + self.study.corpus().works().len();
-        self.pass(&mut stage, read, depth, documents / 32);
+        self.pass(&mut stage, read, depth, self.study.reading_steps().len() * documents / passages);
         let rows = plain.positions * halves / 2 + chats.positions + works.positions + references * reference;
         stage.operations += 2.0 * rows as f64 * weights as f64;
         stage.disk = (layers.len()
@@ -112,10 +113,10 @@ impl Planner<'_> {
                 + (documents + references * reference / 40) * width * 12)) as u64;
 
         if self.study.settings().readings.contains(&Reading::Forced) {
-            // Each side of a pair is read once, and its passage goes through the later blocks in 23 variants.
+            // Each side of a pair is read once, and its passage goes through the later blocks in each variant.
             let sides = self.study.corpus().questions().len() * settings.swapped_pairs;
             let prompt = chats.tokens / chats.positions.max(1) + plain.positions / passages;
-            let tokens = sides * (BLOCKS_SEARCHED * 2 * prompt + 23 * prompt / 2);
+            let tokens = sides * (BLOCKS_SEARCHED * 2 * prompt + Swap::VARIANTS * prompt / 2);
             self.pass(&mut stage, Count::short(tokens), config.blocks() / 2, sides * BLOCKS_SEARCHED * 2);
         }
         Ok(training.into_iter().chain([stage]).collect())
@@ -127,9 +128,12 @@ impl Planner<'_> {
         if train.text.is_empty() && !train.unsampled {
             self.sample(&mut stage, (train.tokens as f64 * (1.0 - train.chat_share)) as usize);
         }
-        self.pass(&mut stage, Count::short(train.tokens), depth, train.tokens / 16_384);
+        self.pass(&mut stage, Count::short(train.tokens), depth, train.tokens / Training::ROWS_PER_SHARD);
         let dictionaries = layers + train.other_seeds * layers.min(BLOCKS_SEARCHED);
-        let visits = train.tokens * recipe.epochs.unwrap_or(4) * dictionaries * recipe.consensus.unwrap_or(1);
+        let visits = train.tokens
+            * recipe.epochs.unwrap_or(Recipe::USUAL_EPOCHS)
+            * dictionaries
+            * recipe.consensus.unwrap_or(1);
         // The encoder's product is half of a step.
         stage.operations += 4.0 * visits as f64 * (recipe.features * width) as f64;
         stage.traffic += (visits * 2 * width * size_of::<f32>()) as f64;
@@ -162,8 +166,7 @@ impl Planner<'_> {
         let readings = settings.readings.as_ref().unwrap_or(&self.study.settings().readings);
         let mut rows = chats.positions;
         if readings.contains(&Reading::Plain) {
-            // A step takes whole questions, up to 32 passages or as many as have 2^27 probabilities.
-            let together = ((1 << 27) / (layers * config.vocabulary())).clamp(1, 32);
+            let together = LensSettings::passages_per_step(Reading::Plain, layers * config.vocabulary());
             let steps = self
                 .study
                 .corpus()
@@ -194,10 +197,10 @@ impl Planner<'_> {
         }
     }
 
-    /// 128 texts advance by a token in each call, and so few rows run at about half the usual rate.
+    /// A batch of texts advances by a token in each call, and so few rows run at about half the usual rate.
     fn sample(&self, stage: &mut Stage, tokens: usize) {
         let before = stage.operations;
-        self.pass(stage, Count::short(tokens), self.model.config().blocks(), tokens / 128);
+        self.pass(stage, Count::short(tokens), self.model.config().blocks(), tokens / SAMPLED_AT_ONCE);
         stage.operations += stage.operations - before + 2.0 * self.head(tokens);
     }
 

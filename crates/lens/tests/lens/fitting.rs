@@ -1,3 +1,5 @@
+//! Fitting, resuming and merging.
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use dissensus_lens::{Error, Fit, Lens, Reader};

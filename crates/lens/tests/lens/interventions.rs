@@ -1,3 +1,5 @@
+//! Steering, ablating and swapping words.
+
 use dissensus_lens::{Change, Error, Intervention, Reader};
 use dissensus_model::{Model, Point, Site};
 use tch::Tensor;

@@ -3,6 +3,7 @@
 
 mod files;
 mod fitting;
+mod fuzzing;
 mod interventions;
 mod oracle;
 mod reading;

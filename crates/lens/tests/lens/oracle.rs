@@ -1,3 +1,5 @@
+//! Against frozen values from the Python libraries.
+
 #![allow(clippy::print_stdout, reason = "the figures go into the docs")]
 
 use std::collections::HashMap;

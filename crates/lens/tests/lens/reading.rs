@@ -1,3 +1,5 @@
+//! Readouts: top words, ranks and means.
+
 use dissensus_lens::{LogitLens, Reader, Selection};
 use dissensus_model::Site;
 use dissensus_tensor::to_vec;

@@ -8,6 +8,7 @@ mod plan;
 mod pullback;
 mod rotary;
 mod slot;
+mod spill;
 mod stream;
 mod tables;
 
@@ -17,7 +18,8 @@ pub(crate) use block::most_mlp_rows;
 use dissensus_tensor::Placement;
 pub(crate) use packing::Packing;
 pub use packing::common_prefix;
-pub(crate) use stream::{Lane, Spill};
+pub(crate) use spill::Spill;
+pub(crate) use stream::Lane;
 use tch::Tensor;
 
 use self::block::{Batch, Block, Queries};

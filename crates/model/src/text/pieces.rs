@@ -41,7 +41,7 @@ impl Tokenizer {
             return Ok(format!("<unused {id}>"));
         }
         if is_whole(&alone) {
-            return Ok(alone);
+            return self.spell(&[id], &[id]);
         }
         let joined = self.decode(&[unfinished, &[id]].concat())?;
         Ok(if is_whole(&joined) { joined } else { mark_fragments(&alone) })
@@ -97,5 +97,7 @@ mod tests {
         let pieces = tokenizer.pieces(&tokenizer.encode_continuation("a b苗").unwrap()).unwrap();
         let found: Vec<_> = pieces.iter().map(|piece| (piece.tokens, piece.text.as_str())).collect();
         assert_eq!(found, [(1, "a"), (1, " "), (1, "b"), (3, "苗")]);
+        let space = tokenizer.encode_continuation("a b").unwrap()[1];
+        assert_eq!(tokenizer.label(&[], space).unwrap(), " ");
     }
 }

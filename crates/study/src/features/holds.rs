@@ -62,9 +62,7 @@ impl<'a> Trials<'a> {
         let posed: Vec<Place> =
             places.iter().copied().filter(|(reading, _)| study.prompts.poses_question(*reading)).collect();
 
-        let agreed: Vec<usize> =
-            (0..pairs.pairs.len()).filter(|&index| pairs.pairs[index].unanimous).collect();
-        let unanimous = (agreed.len() < pairs.pairs.len()).then(|| pairs.subset(&agreed));
+        let unanimous = pairs.unanimous().map(|kept| pairs.subset(&kept));
         let unanimous = unanimous.map(|pairs| Slice {
             name: "unanimous".into(),
             design: pairs.design(&study.settings).ok(),

@@ -3,6 +3,7 @@
 
 mod check;
 mod contrast;
+mod held_out;
 mod holds;
 mod pages;
 mod reader;
@@ -15,6 +16,7 @@ mod sorting;
 mod source;
 mod swap;
 mod table;
+mod training_text;
 
 use std::cell::RefCell;
 
@@ -25,10 +27,11 @@ pub use results::*;
 pub use seeds::{Recurrence, SeedConsistency};
 pub use settings::{DictionarySettings, Reference, TrainSettings};
 pub use sorting::{ReaderAgreement, SortedFeatures};
-pub use source::{DictionaryCard, FeatureReadout, FeatureSource};
-pub use swap::{Shifts, Swap, SwapResult, SwappedAnswers};
+pub use source::{DictionaryCard, FeatureReadout, FeatureSource, Swap, SwappedAnswers};
+pub use swap::{Shifts, SwapResult};
 
 use self::reader::{Place, Reader};
+use crate::source::failed;
 use crate::{Error, Findings, Reading, Study};
 
 impl Study {
@@ -42,9 +45,7 @@ impl Study {
         progress: impl FnMut(&str, usize, usize),
     ) -> Result<(), Error> {
         let settings = self.settings.dictionary.clone().unwrap_or_default();
-        let dictionaries = source
-            .dictionaries()
-            .map_err(|error| Error::Source { what: "the dictionaries".into(), source: error.cause })?;
+        let dictionaries = source.dictionaries().map_err(failed("the dictionaries"))?;
         let (model, gate) = (findings.results.provenance.model.clone(), &findings.results.dense.readings);
         // The study's own text is measured even where the plain reading is not asked for.
         let chats = gate.iter().filter(|result| result.peak.is_some() && result.reading != Reading::Plain);

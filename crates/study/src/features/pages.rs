@@ -47,8 +47,7 @@ impl Reader<'_> {
         count: usize,
     ) -> Result<Vec<FeaturePage>, Error> {
         let strongest = |result: &&FeatureResult| {
-            let table =
-                tables.iter().find(|table| (table.reading, table.layer) == (result.reading, result.layer));
+            let table = result.table_among(tables);
             table.map(|table| table.strongest(result.candidate.feature, count)).unwrap_or_default()
         };
         let spots: Vec<Vec<Spot>> = features.iter().map(strongest).collect();

@@ -8,7 +8,9 @@ use dissensus_stats::{SparseColumns, SparseRows};
 use dissensus_store::Cache;
 
 use crate::steps::{self, PASSAGES_PER_STEP, expect};
-use crate::{DictionaryCard, Error, FeatureReadout, FeatureSource, Input, ModelCard, Reading, Study};
+use crate::{
+    DictionaryCard, Error, FeatureReadout, FeatureSource, Input, ModelCard, Reading, SourceError, Study,
+};
 
 pub(super) struct Reader<'a> {
     pub study: &'a Study,
@@ -63,16 +65,18 @@ impl Reader<'_> {
             return Ok(known);
         }
         // All the layers again, so that a step cut short between two of them ends in the same bits.
-        let by_layer = self
-            .source
-            .read(inputs, layers, every_token)
-            .map_err(|error| self.study.blame(error, passage_of))?;
+        let blame = |error| self.study.blame(error, &passage_of);
+        let by_layer = self.source.read(inputs, layers, every_token).map_err(blame)?;
         expect("layers of features", by_layer.len(), layers.len())?;
         for (key, readouts) in keys.iter().zip(&by_layer) {
             expect("readouts", readouts.len(), inputs.len())?;
-            for readout in readouts {
+            for (input, readout) in readouts.iter().enumerate() {
                 expect("rows of features", readout.features.rows(), readout.spans.len())?;
                 expect("values in a reconstruction", readout.reconstruction.len(), readout.fit.mean.len())?;
+                if !readout.is_finite() {
+                    let cause = "its features or their reconstruction are not finite".into();
+                    return Err(blame(SourceError { input: Some(input), cause }));
+                }
             }
             steps::keep(self.cache, key, readouts)?;
         }

@@ -5,6 +5,12 @@ use std::ops::Range;
 use crate::FeatureReadout;
 
 impl FeatureReadout {
+    pub(super) fn is_finite(&self) -> bool {
+        let values = self.features.entries().iter().map(|(_, value)| value);
+        values.chain(&self.reconstruction).all(|value| value.is_finite())
+            && self.fit.mean.iter().all(|value| value.is_finite())
+    }
+
     /// The bytes of each line of the text that has tokens, and which tokens those are.
     pub(crate) fn lines(&self) -> Vec<(usize, Range<usize>, Range<usize>)> {
         let (mut lines, mut start) = (Vec::new(), 0);

@@ -240,14 +240,17 @@ impl FeatureResult {
     pub fn is_followed(&self) -> bool {
         self.candidate.survives || self.followed_anyway
     }
+
+    pub(super) fn table_among<'a>(&self, tables: &'a [FeatureTable]) -> Option<&'a FeatureTable> {
+        tables.iter().find(|table| (table.reading, table.layer) == (self.reading, self.layer))
+    }
 }
 
 impl FeatureFindings {
     /// One feature's value in each passage.
     pub(crate) fn values(&self, result: &FeatureResult) -> Vec<f64> {
-        let table =
-            self.tables.iter().find(|table| (table.reading, table.layer) == (result.reading, result.layer));
-        table
+        result
+            .table_among(&self.tables)
             .map(|table| table.passages.dense(&[result.candidate.feature]).into_iter().collect())
             .unwrap_or_default()
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use dissensus_corpus::Passage;
 use dissensus_stats::{Screen, SparseRows, Verdict};
-use dissensus_store::{Cache, sha256, write_atomically};
 
+use super::held_out::record_use;
 use super::holds::Trials;
 use super::reader::{Place, Reader};
 use super::table::Table;
@@ -17,16 +17,6 @@ impl Study {
     pub fn screen(&self) -> Result<Screen, Error> {
         let [choose, judge] = self.halves(&self.pairs)?;
         self.screen_of(&choose, &judge).map_err(|error| self.explain(error))
-    }
-
-    pub(crate) fn halves(&self, pairs: &Pairs) -> Result<[Pairs; 2], Error> {
-        let split = self.split()?;
-        let half = |part: Vec<usize>| {
-            (0..pairs.pairs.len())
-                .filter(|&at| part.binary_search(&pairs.pairs[at].question).is_ok())
-                .collect::<Vec<_>>()
-        };
-        Ok([split.choose, split.judge].map(|part| pairs.subset(&half(part))))
     }
 
     fn screen_of(&self, choose: &Pairs, judge: &Pairs) -> Result<Screen, dissensus_stats::Error> {
@@ -48,12 +38,7 @@ impl Study {
                 .map(|passage| [(0, passage.text.chars().count() as f32)])
                 .collect::<SparseRows>()
                 .to_columns(),
-            settings: self
-                .settings
-                .dictionary
-                .as_ref()
-                .map(|dictionary| dictionary.screen)
-                .unwrap_or_default(),
+            settings: self.settings.screen(),
         })
     }
 
@@ -133,24 +118,4 @@ impl Study {
         }
         Ok(found)
     }
-}
-
-/// Notes an analysis against each held-out question, and returns the most that any has seen. Counting
-/// by question means that a new seed or split does not start the count afresh.
-fn record_use<'a>(
-    cache: &Cache,
-    mut questions: impl Iterator<Item = &'a str>,
-    analysis: &str,
-) -> Result<usize, Error> {
-    questions.try_fold(0, |most, question| {
-        let folder = cache.folder().join("held-out").join(sha256(question.as_bytes()));
-        write_atomically(&folder.join(sha256(analysis.as_bytes())), analysis.as_bytes())?;
-        let entries =
-            std::fs::read_dir(&folder).map_err(dissensus_store::Error::io("read the folder", &folder))?;
-        Ok(entries
-            .flatten()
-            .filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'))
-            .count()
-            .max(most))
-    })
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::reader::Reader;
+use crate::source::failed;
 use crate::{Error, FeatureResults, steps};
 
 /// A dictionary beside those that other seeds give.
@@ -40,10 +41,7 @@ impl Reader<'_> {
                 continue;
             }
             let found = self.source.other_seeds(card.layer, &mut *self.progress.borrow_mut());
-            let found = found.map_err(|error| Error::Source {
-                what: "the dictionaries of other seeds".into(),
-                source: error.cause,
-            })?;
+            let found = found.map_err(failed("the dictionaries of other seeds"))?;
             let Some(found) = found else { continue };
             found
                 .cosines

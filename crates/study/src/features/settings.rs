@@ -1,10 +1,10 @@
 //! The `[dictionary]` part of a study file.
 
-use dissensus_corpus::{Language, Passage};
+use dissensus_corpus::Language;
 use dissensus_stats::ScreenSettings;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, FileSource, Study};
+use crate::{Error, FileSource};
 
 /// Which dictionaries to use, and how to look for stance features in them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -159,36 +159,5 @@ impl DictionarySettings {
             Some((name, _, problem)) => Err(Error::Setting { name, problem: problem.into() }),
             None => Ok(self.screen.validate()?),
         }
-    }
-}
-
-impl Study {
-    /// The text that the settings name for training, as passages with a question each.
-    pub fn training_passages(&self) -> Vec<Passage> {
-        let unsampled =
-            self.settings.dictionary.as_ref().is_some_and(|dictionary| dictionary.train.unsampled);
-        let left_out =
-            unsampled.then(|| [self.unsampled.clone(), self.pose(&self.uncited_excerpts())].concat());
-        [left_out.unwrap_or_default(), self.pose(&self.training_texts)].concat()
-    }
-
-    /// The uncited works, cut to the passages' mean length so that their chat prompts are like the study's.
-    fn uncited_excerpts(&self) -> Vec<String> {
-        let passages = self.corpus.passages();
-        let characters: usize = passages.iter().map(|passage| passage.text.chars().count()).sum();
-        let length = (characters / passages.len().max(1)).max(1);
-        let excerpts = |text: &String| {
-            text.chars().collect::<Vec<_>>().chunks(length).map(String::from_iter).collect::<Vec<_>>()
-        };
-        self.uncited.iter().flat_map(excerpts).collect()
-    }
-
-    /// Gives each text one of the study's questions in turn, so that it can go through the chat readings.
-    pub fn pose(&self, texts: &[String]) -> Vec<Passage> {
-        texts
-            .iter()
-            .zip(self.corpus.questions().iter().cycle())
-            .map(|(text, (question, _))| Passage::new("", *question, text))
-            .collect()
     }
 }

@@ -6,7 +6,7 @@ use dissensus_corpus::Language;
 use dissensus_stats::{Fit, SparseRows};
 use serde::{Deserialize, Serialize};
 
-use crate::{Input, SeedConsistency, SourceError, Swap, SwappedAnswers};
+use crate::{Input, SeedConsistency, SourceError};
 
 /// Turns text into features, with one dictionary for each of some layers.
 pub trait FeatureSource {
@@ -74,4 +74,35 @@ pub struct FeatureReadout {
     pub fit: Fit,
     /// The mean of their reconstructions.
     pub reconstruction: Vec<f32>,
+}
+
+/// Two passages whose values are to be exchanged, each in its forced prompt.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Swap<'a> {
+    /// The prompts.
+    pub inputs: [Input<'a>; 2],
+    /// The passages' bytes in their messages, if the means over those are exchanged. Otherwise it is the
+    /// values at the last position before the reply.
+    pub passages: Option<[Range<usize>; 2]>,
+    /// The dictionary's block.
+    pub layer: usize,
+    /// Its features.
+    pub features: &'a [u32],
+    /// As many others in each set. A set gets the same changes in value, scaled to the same length in all.
+    pub random: &'a [Vec<u32>],
+}
+
+/// For one prompt of a [`Swap`], the log-probability of each answer.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SwappedAnswers {
+    /// With nothing changed.
+    pub clean: Vec<f32>,
+    /// With the other passage's values of the features.
+    pub features: Vec<f32>,
+    /// With all of its activation at the dictionary's target.
+    pub target: Vec<f32>,
+    /// With its whole state after the block.
+    pub state: Vec<f32>,
+    /// With each random set changed instead.
+    pub random: Vec<Vec<f32>>,
 }

@@ -1,7 +1,6 @@
 //! The last stage: whether a feature, put from one passage into the other, moves the forced answer.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use dissensus_stats::{Mean, Verdict};
 use dissensus_store::sha256;
@@ -9,40 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::reader::{Place, Reader};
 use crate::pairs::Pairs;
-use crate::{Error, FeatureResult, Input, Reading, steps};
+use crate::{Error, FeatureResult, Reading, Swap, SwappedAnswers, steps};
 
 /// With this many, beating them all is one chance in twenty.
 const RANDOM_SETS: usize = 19;
 
-/// Two passages whose values are to be exchanged, each in its forced prompt.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Swap<'a> {
-    /// The prompts.
-    pub inputs: [Input<'a>; 2],
-    /// The passages' bytes in their messages, if the means over those are exchanged. Otherwise it is the
-    /// values at the last position before the reply.
-    pub passages: Option<[Range<usize>; 2]>,
-    /// The dictionary's block.
-    pub layer: usize,
-    /// Its features.
-    pub features: &'a [u32],
-    /// As many others in each set. A set gets the same changes in value, scaled to the same length in all.
-    pub random: &'a [Vec<u32>],
-}
-
-/// For one prompt of a [`Swap`], the log-probability of each answer.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct SwappedAnswers {
-    /// With nothing changed.
-    pub clean: Vec<f32>,
-    /// With the other passage's values of the features.
-    pub features: Vec<f32>,
-    /// With all of its activation at the dictionary's target.
-    pub target: Vec<f32>,
-    /// With its whole state after the block.
-    pub state: Vec<f32>,
-    /// With each random set changed instead.
-    pub random: Vec<Vec<f32>>,
+impl Swap<'_> {
+    /// The answers that a study asks for on each prompt: clean, with each of the three swaps, and with each random set.
+    pub const VARIANTS: usize = 4 + RANDOM_SETS;
 }
 
 /// The swap of one block's followed features in one reading, on the held-out questions. Shifts are in the
@@ -177,7 +150,7 @@ impl Reader<'_> {
                 done,
                 questions.len(),
             );
-            let mut means = vec![0.0; 4 + RANDOM_SETS];
+            let mut means = vec![0.0; Swap::VARIANTS];
             for pair in question {
                 let both = pair.map(|at| &passages[at]);
                 let swap = Swap {
@@ -207,7 +180,7 @@ impl Reader<'_> {
                 self.study.settings.comparison.confidence,
             )
         };
-        Ok(match &(0..4 + RANDOM_SETS).filter_map(mean).collect::<Vec<_>>()[..] {
+        Ok(match &(0..Swap::VARIANTS).filter_map(mean).collect::<Vec<_>>()[..] {
             [gap, features, target, state, random @ ..] => Ok(Shifts {
                 pairs,
                 gap: gap.value,

@@ -79,7 +79,7 @@ impl Rivals<'_> {
         let its_pairs = self.pairs.iter().filter(|(question, _)| is_its(question));
         let pairs: [Vec<[usize; 2]>; 2] =
             [0, 1].map(|kind| its_pairs.clone().flat_map(|(_, pairs)| pairs[kind].clone()).collect());
-        let needed = self.study.settings.dictionary.clone().unwrap_or_default().screen.beat_share;
+        let needed = self.study.settings.screen().beat_share;
         let separation = |values: &Vec<f64>| {
             let gap = |pairs: &Vec<[usize; 2]>| mean(pairs.iter().map(|&[a, b]| values[a] - values[b]));
             let calm: Vec<f64> = self.agreeing().filter_map(gap).collect();

@@ -6,10 +6,11 @@
 use dissensus_stats::{Gap, JensenShannon};
 use ndarray::{Array2, ArrayView2, Axis};
 
-use super::{Stage, failed};
+use super::Stage;
 use crate::readings::{Reader, States};
+use crate::source::failed;
 use crate::steps::{PASSAGES_PER_STEP, expect};
-use crate::{Error, Input, Reading};
+use crate::{Error, Input, LensSettings, Reading};
 
 /// A step takes more questions while it holds fewer probabilities than this.
 const VALUES_PER_STEP: usize = 1 << 27;
@@ -23,6 +24,14 @@ struct Step {
     pairs: Vec<usize>,
     /// Each pair's two places in `passages`.
     members: Vec<[usize; 2]>,
+}
+
+impl LensSettings {
+    /// A step takes whole questions until it has this many passages, if each has `values` probabilities.
+    pub fn passages_per_step(reading: Reading, values: usize) -> usize {
+        let enough = if reading == Reading::Plain { PASSAGES_PER_STEP } else { 4 * PASSAGES_PER_STEP };
+        enough.min(VALUES_PER_STEP / values.max(1)).max(1)
+    }
 }
 
 impl Stage<'_> {
@@ -75,8 +84,7 @@ impl Stage<'_> {
     }
 
     fn steps(&self, reading: Reading) -> Vec<Step> {
-        let enough = if reading == Reading::Plain { PASSAGES_PER_STEP } else { 4 * PASSAGES_PER_STEP };
-        let enough = enough.min(VALUES_PER_STEP / self.values_per_passage(reading));
+        let enough = LensSettings::passages_per_step(reading, self.values_per_passage(reading));
         let (mut steps, mut places) = (Vec::<Step>::new(), vec![[0; 2]; self.study.corpus.passages().len()]);
         for (_, members) in self.study.corpus.questions() {
             if steps.last().is_none_or(|step| step.passages.len() >= enough) {

@@ -11,8 +11,9 @@ pub use results::{LeanGrid, LensResults};
 pub use settings::LensSettings;
 pub use source::{LeanColumn, Leanings, LensCard, LensSource};
 
+use crate::source::failed;
 use crate::steps::{self, expect};
-use crate::{Error, Findings, Input, Reading, SourceError, StateSource, Study, dense};
+use crate::{Error, Findings, Input, Reading, StateSource, Study, dense};
 
 /// The lines of a feature's page that get the lens's words. Each costs a pass over its work so far.
 const LINES_WITH_WORDS: usize = 3;
@@ -155,8 +156,4 @@ impl Stage<'_> {
             Ok,
         )
     }
-}
-
-fn failed(what: &str) -> impl Fn(SourceError) -> Error {
-    move |error| Error::Source { what: what.into(), source: error.cause }
 }

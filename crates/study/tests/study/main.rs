@@ -8,6 +8,7 @@ mod rivals;
 mod runs;
 mod settings;
 mod stand_in;
+mod swaps;
 mod works;
 
 use std::path::{Path, PathBuf};

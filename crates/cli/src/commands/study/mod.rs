@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use dissensus::store::{Cache, Shard, Shards};
 use dissensus::study::{FileSource, Findings, Reading, Settings, Study};
-use dissensus::{Forecast, ModelSource, report};
+use dissensus::{Forecast, ModelSource, Total, report};
 use serde_json::json;
 
 use super::Outcome;
@@ -81,7 +81,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let Some(out) = args.out.as_ref().filter(|_| !args.dry_run) else {
         return needs::describe(
             &studies,
-            &args.forecasts(&studies)?,
+            &args.forecasts(&studies, args.download.offline)?,
             args.compute.placement()?,
             args.out.as_deref(),
         );
@@ -103,14 +103,13 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         design.passages, design.same, design.different
     );
 
-    let forecasts = match args.forecasts(&studies) {
+    let forecasts = match args.forecasts(&studies, args.download.offline) {
         // Files that are here serve without the Hub, and the stage that needs any other will say so.
-        Err(error) if needs::is_outage(&error) => Vec::new(),
+        Err(error) if is_outage(&error) => args.forecasts(&studies, true).or(Err(error))?,
         forecasts => forecasts?,
     };
-    Forecast::check(&forecasts, &Cache::standard()?, out)?;
-    let find =
-        |run: usize| args.find(run, &studies[run], forecasts.get(run).map(|own| own.budget), &folder_of(run));
+    Total(&forecasts).check(&Cache::standard()?, out)?;
+    let find = |run: usize| args.find(run, &studies[run], forecasts[run].budget, &folder_of(run));
 
     let is_first = !out.join("report.html").exists();
     let mut findings = find(0)?;
@@ -165,9 +164,9 @@ impl Args {
     }
 
     /// The model is dropped on return, so that a replication's never shares the memory with it.
-    fn find(&self, run: usize, study: &Study, budget: Option<u64>, folder: &Path) -> Result<Findings> {
+    fn find(&self, run: usize, study: &Study, budget: u64, folder: &Path) -> Result<Findings> {
         let download = self.download_for(study);
-        let model = self.compute.open_within(&study.settings().model, &download, budget)?;
+        let model = self.compute.open_within(&study.settings().model, &download, Some(budget))?;
         if let Some(shards) = self.shards_of(run) {
             study.merge_shards(&ModelSource::new(&model)?, &shards, &Cache::standard()?)?;
         }
@@ -194,13 +193,26 @@ impl Args {
         Ok(Outcome::new(vec![format!("Shard {shard} is done")], json!({"shard": shard.to_string()})))
     }
 
-    fn forecasts(&self, studies: &[Study]) -> Result<Vec<Forecast>> {
+    fn forecasts(&self, studies: &[Study], offline: bool) -> Result<Vec<Forecast>> {
         let placement = self.compute.placement()?;
         let of = |study| {
-            Forecast::of(study, &self.download_for(study).hub(), placement, |model| {
-                self.compute.configure(model)
-            })
+            let hub = DownloadOptions { offline, ..self.download_for(study) }.hub();
+            Forecast::of(study, &hub, placement, |model| self.compute.configure(model))
         };
         Ok(studies.iter().map(of).collect::<Result<_, _>>()?)
     }
+}
+
+/// Whether the Hub could not be reached, at whatever depth that was found.
+fn is_outage(error: &anyhow::Error) -> bool {
+    use dissensus::store::Error::Download;
+    use dissensus::{Error, dict, model};
+    matches!(
+        error.downcast_ref(),
+        Some(
+            Error::Store(Download { .. })
+                | Error::Dict(dict::Error::Store(Download { .. }))
+                | Error::Model(model::Error::Store(Download { .. }))
+        )
+    )
 }

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use dissensus::Forecast;
 use dissensus::model::Placement;
-use dissensus::store::{self, Cache, readable};
+use dissensus::store::{Cache, readable};
 use dissensus::study::Study;
+use dissensus::{Forecast, Total};
 use serde_json::json;
 
 use crate::commands::Outcome;
@@ -17,8 +17,7 @@ pub(super) fn describe(
     placement: Placement,
     out: Option<&Path>,
 ) -> Result<Outcome> {
-    let (mut lines, mut runs, mut downloads) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut disk, mut time) = (0, 0.0);
+    let (mut lines, mut runs, mut time) = (Vec::new(), Vec::new(), 0.0);
     for (study, forecast) in studies.iter().zip(forecasts) {
         lines.push(format!("{}:", study.settings().title));
         for download in &forecast.downloads {
@@ -26,7 +25,6 @@ pub(super) fn describe(
             let here =
                 if download.bytes.is_some() && download.to_fetch == 0 { " (here already)" } else { "" };
             lines.push(format!("  {size:>10}  {}{here}", download.name));
-            downloads.extend(Some(download).filter(|download| !downloads.contains(download)));
         }
         let Forecast { memory, states, budget, .. } = *forecast;
         let [held, streamed, states, budget] =
@@ -48,12 +46,13 @@ pub(super) fn describe(
                 stage.name
             ));
             run["stages"][at]["seconds"] = seconds.into();
-            (disk, time) = (disk + stage.disk, time + seconds);
+            time += seconds;
         }
         run["streams"] = forecast.streams().into();
-        disk += forecast.report;
         runs.push(run);
     }
+    let total = Total(forecasts);
+    let (downloads, disk) = (total.downloads(), total.disk().into_iter().sum());
     let download: u64 = downloads.iter().map(|download| download.to_fetch).sum();
     lines.push(format!(
         "In all: {} to download, {} more of disk, and about {} if nothing is cached and no reading stops at the gate.",
@@ -65,23 +64,9 @@ pub(super) fn describe(
         Outcome::new(lines, json!({"runs": runs, "download": download, "disk": disk, "seconds": time}));
     outcome.failure = match downloads.iter().find(|download| download.bytes.is_none()) {
         Some(absent) => Some(anyhow!("{} was not found; check its path", absent.name)),
-        None => Forecast::check(forecasts, &Cache::standard()?, out.unwrap_or(Path::new(".")))
-            .err()
-            .map(Into::into),
+        None => total.check(&Cache::standard()?, out.unwrap_or(Path::new("."))).err().map(Into::into),
     };
     Ok(outcome)
-}
-
-pub(super) fn is_outage(error: &anyhow::Error) -> bool {
-    use dissensus::{Error, dict, model};
-    matches!(
-        error.downcast_ref(),
-        Some(
-            Error::Store(store::Error::Download { .. })
-                | Error::Dict(dict::Error::Store(store::Error::Download { .. }))
-                | Error::Model(model::Error::Store(store::Error::Download { .. }))
-        )
-    )
 }
 
 fn duration(seconds: f64) -> String {

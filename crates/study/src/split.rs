@@ -1,0 +1,47 @@
+//! The questions to choose features on, and those held out.
+
+use dissensus_stats::Split;
+
+use crate::pairs::Pairs;
+use crate::{Error, Study};
+
+impl Study {
+    pub(crate) fn split(&self) -> Result<Split, Error> {
+        let numbers = self.corpus.work_numbers();
+        let works_of = |(_, passages): (&str, Vec<usize>)| {
+            passages.into_iter().map(|passage| numbers[passage]).collect()
+        };
+        let works: Vec<Vec<usize>> = self.corpus.questions().into_iter().map(works_of).collect();
+        let number_of = self.corpus.question_finder();
+        let find = |question: &String| {
+            number_of(question).ok_or_else(|| Error::Setting {
+                name: "split.choose",
+                problem: format!("names {question:?}, which no passage answers"),
+            })
+        };
+        let (name, choose) = match (&self.settings.split.choose, self.corpus.fixed_split()) {
+            (Some(named), _) => ("split.choose", named.iter().map(find).collect::<Result<_, _>>()?),
+            (None, Some(fixed)) => ("corpus.questions", fixed),
+            (None, None) => return Ok(Split::draw(&works, self.settings.split.share, self.settings.seed)),
+        };
+        let refuse = |problem| Error::Setting { name, problem };
+        let split = Split::choosing(choose, works.len());
+        match split.shared_work(&works).and_then(|first| self.corpus.passages()[first].work.as_ref()) {
+            Some(work) => {
+                Err(refuse(format!("puts the work {work:?} on both sides; keep its questions together")))
+            }
+            None => Ok(split),
+        }
+    }
+
+    /// The pairs of each part.
+    pub(crate) fn halves(&self, pairs: &Pairs) -> Result<[Pairs; 2], Error> {
+        let split = self.split()?;
+        let half = |part: Vec<usize>| {
+            (0..pairs.pairs.len())
+                .filter(|&at| part.binary_search(&pairs.pairs[at].question).is_ok())
+                .collect::<Vec<_>>()
+        };
+        Ok([split.choose, split.judge].map(|part| pairs.subset(&half(part))))
+    }
+}
