@@ -6,146 +6,444 @@ use crate::{Control, Place};
 /// Why a corpus cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum Error {
+    /// A file or folder cannot be read.
     #[error("cannot read {}", file.display())]
-    Io { file: PathBuf, source: io::Error },
+    Io {
+        /// Its path.
+        file: PathBuf,
+        /// What the system or the CSV reader reported.
+        source: io::Error,
+    },
+    /// A file is too large to read whole.
     #[error("{} has {bytes} bytes, and a file may have {limit}; split it or take a sample", file.display())]
-    TooLarge { file: PathBuf, bytes: u64, limit: u64 },
+    TooLarge {
+        /// Its path.
+        file: PathBuf,
+        /// Its size.
+        bytes: u64,
+        /// The most bytes that a file may have.
+        limit: u64,
+    },
+    /// A name stands for no encoding that can be read.
     #[error("{label:?} is not an encoding; try utf-8, gbk, big5, shift_jis, windows-1252 or utf-16")]
-    UnknownEncoding { label: String },
+    UnknownEncoding {
+        /// As it was given.
+        label: String,
+    },
+    /// A file holds bytes that its encoding does not allow.
     #[error(
         "{at}: this is not {encoding} text. Save the table as \"CSV UTF-8\", or name its encoding, \
          as in --encoding gbk or --encoding windows-1252"
     )]
-    Undecodable { at: Place, encoding: &'static str },
+    Undecodable {
+        /// The first line that cannot be decoded.
+        at: Place,
+        /// The one that was tried, which a byte order mark may have chosen.
+        encoding: &'static str,
+    },
+    /// A file is blank, or has only a header.
     #[error("{} has no rows", file.display())]
-    Empty { file: PathBuf },
+    Empty {
+        /// Its path.
+        file: PathBuf,
+    },
+    /// A table lacks columns that it must have.
     #[error(
         "{}: no column named {}; found {}. Rename the columns, or map them under [corpus.columns] in a study.toml",
         file.display(), missing.join(", "), found.join(", ")
     )]
-    MissingColumns { file: PathBuf, missing: Vec<String>, found: Vec<String> },
+    MissingColumns {
+        /// The table.
+        file: PathBuf,
+        /// Their names, each in quotes.
+        missing: Vec<String>,
+        /// The first names of its header, each in quotes and cut short if long.
+        found: Vec<String>,
+    },
+    /// A column that is read occurs twice.
     #[error("{at}: two columns are named {column:?}; rename one")]
-    RepeatedColumn { at: Place, column: String },
+    RepeatedColumn {
+        /// The header, or the object in JSON Lines.
+        at: Place,
+        /// The name that the two share.
+        column: String,
+    },
+    /// A row is longer or shorter than the header.
     #[error(
         "{at}: {found} cells under {expected} columns. Give each column a cell, and put double quotes \
          around text that holds {separator:?}"
     )]
-    CellCount { at: Place, found: usize, expected: usize, separator: char },
+    CellCount {
+        /// The row.
+        at: Place,
+        /// The cells in the row.
+        found: usize,
+        /// The columns in the header.
+        expected: usize,
+        /// What the table was found to put between cells.
+        separator: char,
+    },
+    /// A quoted cell closes early, or never.
     #[error(
         "{at}: a cell opens with a double quote that does not close at its end. Put the whole cell \
          in quotes and double those inside it"
     )]
-    StrayQuote { at: Place },
+    StrayQuote {
+        /// The line where its row starts.
+        at: Place,
+    },
+    /// A line of JSON Lines is not a flat object.
     #[error("{at}: {problem}; JSON Lines has one flat object on each line")]
-    Json { at: Place, problem: String },
+    Json {
+        /// The line.
+        at: Place,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// A cell that is needed is empty.
     #[error("{at}: {column} is blank; fill it in or delete the row")]
-    Blank { at: Place, column: &'static str },
+    Blank {
+        /// Its row.
+        at: Place,
+        /// The column's standard name.
+        column: &'static str,
+    },
+    /// Two rows name the same passage, question, work or file.
     #[error("{at}: id {id:?} is already used at {first}; give each row its own")]
-    DuplicateId { at: Place, id: String, first: Place },
+    DuplicateId {
+        /// The later row.
+        at: Place,
+        /// The name, as the later row has it.
+        id: String,
+        /// The earlier row.
+        first: Place,
+    },
+    /// The passages have more than two stances among them.
     #[error(
         "{at}: {value:?} is a third stance, after {:?} and {:?}. Use two values, leave the cell blank \
          for neither, or rename values under [corpus.stances] in a study.toml", known[0], known[1]
     )]
-    ThirdStance { at: Place, value: String, known: [String; 2] },
+    ThirdStance {
+        /// The first row with the third.
+        at: Place,
+        /// The third commonest stance.
+        value: String,
+        /// The two commonest.
+        known: [String; 2],
+    },
+    /// A verdict or a translation is for a passage that the corpus lacks.
     #[error("{at}: no passage has the id {id:?}")]
-    UnknownPassage { at: Place, id: String },
+    UnknownPassage {
+        /// Its row.
+        at: Place,
+        /// The id that it names.
+        id: String,
+    },
+    /// An opposition or a reversed wording is for a question that no passage answers.
     #[error("{at}: no passage answers the question {question:?}")]
-    UnknownQuestion { at: Place, question: String },
+    UnknownQuestion {
+        /// Its entry or row.
+        at: Place,
+        /// As it is named there.
+        question: String,
+    },
+    /// A cell of verdicts holds none of the known words.
     #[error("{at}: {value:?} is not a verdict; use same, different or unclear")]
-    UnknownVerdict { at: Place, value: String },
+    UnknownVerdict {
+        /// Its row.
+        at: Place,
+        /// What it holds.
+        value: String,
+    },
+    /// A verdict names one passage twice, or passages on different questions.
     #[error("{at}: {a} and {b} are not two passages on one question; correct the ids")]
-    NotAPair { at: Place, a: String, b: String },
+    NotAPair {
+        /// Its row.
+        at: Place,
+        /// The first passage's id.
+        a: String,
+        /// The second passage's id.
+        b: String,
+    },
+    /// One judge has two verdicts on a pair, in either order of its passages.
     #[error("{at}: judge {judge:?} already gave a verdict on this pair at {first}; delete one")]
-    RepeatedVerdict { at: Place, judge: String, first: Place },
+    RepeatedVerdict {
+        /// The later row.
+        at: Place,
+        /// The name, as the later row has it.
+        judge: String,
+        /// The earlier row.
+        first: Place,
+    },
+    /// A cell holds something that its column does not allow.
     #[error("{at}: {column} is {value:?}, and should be {wanted}")]
-    Cell { at: Place, column: &'static str, value: String, wanted: &'static str },
+    Cell {
+        /// Its row.
+        at: Place,
+        /// The column's standard name.
+        column: &'static str,
+        /// What it holds.
+        value: String,
+        /// What is allowed, worded to follow "should be".
+        wanted: &'static str,
+    },
+    /// A table of works lacks a column that one of its rows needs.
     #[error("{}: no column named {wanted}; those not read are {unread:?}. Rename one", file.display())]
-    NoColumn { file: PathBuf, wanted: &'static str, unread: Vec<String> },
+    NoColumn {
+        /// The table.
+        file: PathBuf,
+        /// The names that would do, in quotes.
+        wanted: &'static str,
+        /// The columns that were not used, of which one may be misspelt.
+        unread: Vec<String>,
+    },
+    /// Brackets were not given as exactly two characters.
     #[error("{given:?} is not a pair of brackets; give the opening and the closing one, as in \"[]\"")]
-    NotBrackets { given: String },
+    NotBrackets {
+        /// As they were given.
+        given: String,
+    },
+    /// A work's own file holds bytes that the encoding for texts does not allow.
     #[error(
         "{at}: this is not {encoding} text. Save the file as UTF-8, or name its encoding under [corpus], \
          as in text_encoding = \"gbk\""
     )]
-    UndecodableText { at: Place, encoding: &'static str },
+    UndecodableText {
+        /// The first line that cannot be decoded.
+        at: Place,
+        /// The one that was tried, which a byte order mark may have chosen.
+        encoding: &'static str,
+    },
+    /// A folder of works has no plain text in it or below it.
     #[error("{} holds no .txt or .md file; save each work as plain text", folder.display())]
-    NoTextFiles { folder: PathBuf },
+    NoTextFiles {
+        /// Its path.
+        folder: PathBuf,
+    },
+    /// A folder of works has too many entries to go through.
     #[error("{} holds over {limit} files and folders; put the works in a table", folder.display())]
-    TooManyFiles { folder: PathBuf, limit: usize },
+    TooManyFiles {
+        /// Its path.
+        folder: PathBuf,
+        /// The most files and folders, counting all levels.
+        limit: usize,
+    },
+    /// A row of metadata fits no text file of the folder, or several.
     #[error("{at}: {count} text files in {} are called {name:?}; give one's path below that folder", folder.display())]
-    UnknownFile { at: Place, name: String, folder: PathBuf, count: usize },
+    UnknownFile {
+        /// The row.
+        at: Place,
+        /// The file, as the row names it.
+        name: String,
+        /// The folder of works.
+        folder: PathBuf,
+        /// The files that fit.
+        count: usize,
+    },
+    /// The file that a work's row names fits none of the sources, or several.
     #[error(
         "{at}: the work {work:?} is in {name:?}, and {count} sources have that name; list the file once in \
          sources under [corpus]"
     )]
-    UnknownSource { at: Place, work: String, name: String, count: usize },
+    UnknownSource {
+        /// The row.
+        at: Place,
+        /// The work's id.
+        work: String,
+        /// The file, as the row names it.
+        name: String,
+        /// The sources whose paths end in that name.
+        count: usize,
+    },
+    /// The works are too large together.
     #[error("{at}: the works so far hold over {limit} bytes of text; leave some out")]
-    TooMuchText { at: Place, limit: usize },
+    TooMuchText {
+        /// The work that goes over the limit.
+        at: Place,
+        /// The most bytes of text in all.
+        limit: usize,
+    },
+    /// The passages are too large together, each counted with the text before it in its work.
     #[error(
         "{at}: the passages so far, each with its work up to there, hold over {limit} bytes; divide long \
          works into chapters"
     )]
-    TooMuchContext { at: Place, limit: usize },
+    TooMuchContext {
+        /// The passage that goes over the limit.
+        at: Place,
+        /// The most bytes of text in all.
+        limit: usize,
+    },
+    /// A row has neither a text nor offsets into a work.
     #[error("{at}: the row has no passage; fill in text, or start and end")]
-    NoPassage { at: Place },
+    NoPassage {
+        /// The row.
+        at: Place,
+    },
+    /// A passage names a work that no id, title or file name fits.
     #[error(
         "{at}: the work {work:?} is not in {}; add it, or correct the name",
         listing.as_ref().map_or("the works given".into(), |listing| listing.to_string_lossy())
     )]
-    UnknownWork { at: Place, work: String, listing: Option<PathBuf> },
+    UnknownWork {
+        /// The passage's row.
+        at: Place,
+        /// As the row names it.
+        work: String,
+        /// Where the works were read from, unless they were given in code.
+        listing: Option<PathBuf>,
+    },
+    /// A passage names a title or file name that several works share.
     #[error("{at}: the work {work:?} could be {:?} or {:?}; write one of these", ids[0], ids[1])]
-    AmbiguousWork { at: Place, work: String, ids: [String; 2] },
+    AmbiguousWork {
+        /// The passage's row.
+        at: Place,
+        /// As the row names it.
+        work: String,
+        /// The first two works that fit.
+        ids: [String; 2],
+    },
+    /// A work's text does not bear out what a row says of it.
     #[error(
         "{at}: in the work {work:?}{}, {problem}",
         if origin == at { String::new() } else { format!(" ({origin})") }
     )]
-    InWork { at: Place, work: String, origin: Place, problem: Box<Mismatch> },
+    InWork {
+        /// The row, of a passage or of the work itself.
+        at: Place,
+        /// The work's id.
+        work: String,
+        /// Where its text came from.
+        origin: Place,
+        /// How they differ.
+        problem: Box<Mismatch>,
+    },
+    /// A passage answers a question that the table of questions lacks.
     #[error("{at}: the question {question:?} is not in {}; add it, or correct the id", file.display())]
-    UnlistedQuestion { at: Place, question: String, file: PathBuf },
+    UnlistedQuestion {
+        /// The passage's row.
+        at: Place,
+        /// As the row names it.
+        question: String,
+        /// The table of questions.
+        file: PathBuf,
+    },
+    /// A file of oppositions is not a JSON list of objects.
     #[error("{} is not a JSON list of oppositions", file.display())]
-    NotOppositions { file: PathBuf, source: serde_json::Error },
+    NotOppositions {
+        /// Its path.
+        file: PathBuf,
+        /// Where and why parsing failed.
+        source: serde_json::Error,
+    },
+    /// One opposition of a list cannot be used.
     #[error("{at}: {problem}")]
-    Opposition { at: Place, problem: OppositionProblem },
+    Opposition {
+        /// Its entry.
+        at: Place,
+        /// What is wrong with it.
+        problem: OppositionProblem,
+    },
+    /// A control needs a passage's year, and its date gives none.
     #[error(
         "{at}: cannot tell the year of the date {date:?}{}. Write it as in 1069, c. 1069, 1069-02-03 or \
          44 BC, or leave it blank",
         work.as_ref().map(|work| format!(" of the work {work:?}")).unwrap_or_default()
     )]
-    UnreadableDate { at: Place, date: String, work: Option<String> },
+    UnreadableDate {
+        /// The passage's row.
+        at: Place,
+        /// As it is written.
+        date: String,
+        /// The passage's work, if it has one.
+        work: Option<String>,
+    },
+    /// A control needs something that is known of no passage.
     #[error("no passage has a {control} to control for; add the column, or take it out of controls")]
-    NothingToControl { control: Control },
+    NothingToControl {
+        /// The first such control.
+        control: Control,
+    },
+    /// The corpus is too large to pair without sampling.
     #[error("the passages form over {limit} pairs; draw a sample with [sample] per_side in a study.toml")]
-    TooManyPairs { limit: usize },
+    TooManyPairs {
+        /// The most pairs that may be formed.
+        limit: usize,
+    },
 }
 
 /// How a work differs from what a row says of it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum Mismatch {
+    /// The work is empty once it is cleaned.
     #[error("there is no text, or only commentary; fill it in or leave the work out")]
     NoText,
+    /// A work's lines run backwards, or lie outside its file.
     #[error("lines {first} to {last} are not a range within the file's lines 1 to {lines}")]
-    Lines { first: usize, last: usize, lines: usize },
+    Lines {
+        /// The first line asked for, from 1.
+        first: usize,
+        /// The last line asked for, which is included.
+        last: usize,
+        /// How many the file has.
+        lines: usize,
+    },
+    /// The SHA-256 of a work or passage is not the one that its row records.
     #[error(
         "the text has the hash {found}, not {expected}. The source has changed, or the numbers that point \
          into it, or what the study leaves out of it"
     )]
-    Changed { expected: String, found: String },
+    Changed {
+        /// The row's hexadecimal digits, which may be only the first few.
+        expected: String,
+        /// As many digits of the text's own hash.
+        found: String,
+    },
+    /// A passage's offsets span nothing, or reach past the end of the work.
     #[error("characters {start} to {end} are not a range within its {length} characters, counted from 0")]
-    Offsets { start: usize, end: usize, length: usize },
+    Offsets {
+        /// Its first character, from 0.
+        start: usize,
+        /// One past its last character.
+        end: usize,
+        /// The characters in the work, once it is cleaned.
+        length: usize,
+    },
+    /// A row has both offsets and a text, and they differ in more than white space.
     #[error("the offsets point to {found:?}, and not to the row's text; correct or delete them")]
-    OtherText { found: String },
+    OtherText {
+        /// The start of what stands at the offsets.
+        found: String,
+    },
+    /// A repair in the column `emend` overlaps another, or reaches outside its passage.
     #[error("the repair of {from}-{to} overlaps another, or leaves the passage at {start}-{end}")]
-    Repair { from: usize, to: usize, start: usize, end: usize },
+    Repair {
+        /// The first character to replace, from 0 in the work.
+        from: usize,
+        /// One past the last character to replace.
+        to: usize,
+        /// The passage's first character, from 0 in the work.
+        start: usize,
+        /// One past the passage's last character.
+        end: usize,
+    },
+    /// The work does not hold the quotation, even with white space ignored.
     #[error("the quotation is not found: it departs from the work at {from:?}. Copy it from the work")]
-    Absent { from: String },
+    Absent {
+        /// A few characters of the quotation, from where it stops matching.
+        from: String,
+    },
+    /// Nothing is left of the quotation once it is cleaned as the works are.
     #[error("the quotation is all commentary, which the study leaves out")]
     OnlyCommentary,
+    /// The quotation fits several places, and the row has no offsets.
     #[error("the quotation occurs {count} times; quote more, or add start and end")]
-    Ambiguous { count: usize },
+    Ambiguous {
+        /// How many; at least 2, though places that overlap may be undercounted.
+        count: usize,
+    },
 }
 
 impl Mismatch {
@@ -162,12 +460,25 @@ impl Mismatch {
 /// What is wrong with an opposition.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum OppositionProblem {
+    /// A key is missing that every opposition needs, or that another of its keys calls for.
     #[error("the opposition lacks {key:?}")]
-    Lacks { key: &'static str },
+    Lacks {
+        /// The first that is missing.
+        key: &'static str,
+    },
+    /// A key holds something that it does not allow.
     #[error("{key:?} should be {wanted}")]
-    Value { key: String, wanted: &'static str },
+    Value {
+        /// As the file has it.
+        key: String,
+        /// What is allowed, worded to follow "should be".
+        wanted: &'static str,
+    },
+    /// An earlier opposition has the same id.
     #[error("the id {id:?} is already used; give each opposition its own")]
-    RepeatedId { id: String },
+    RepeatedId {
+        /// As the later one has it.
+        id: String,
+    },
 }

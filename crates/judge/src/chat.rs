@@ -55,38 +55,62 @@ pub enum Reply {
 /// Why one item has no answer.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum Failure {
+    /// The item was not answered on a sheet.
     #[error("left blank")]
     Blank,
+    /// The reply ran into the limit on tokens, or ended while the model was still thinking.
     #[error("the reply was cut off")]
     CutOff,
+    /// The model refused, or a filter stopped it.
     #[error("the model declined")]
     Declined,
+    /// The reply does not open with an allowed answer, or names another as well.
     #[error("the reply was not one of the answers")]
     Unparseable,
+    /// The reply holds no words, apart from any thinking.
     #[error("the reply was empty")]
     Empty,
+    /// A restyled passage is the original, or is largely copied from it.
     #[error("the reply repeated the passage")]
     Unchanged,
+    /// A restyled passage holds a clause of the instructions.
     #[error("the reply repeated the instructions")]
     Echo,
+    /// The server or the local model would not take this one prompt.
     #[error("the prompt was not taken: {reason}")]
-    Rejected { reason: String },
+    Rejected {
+        /// Why; from a server, the HTTP status and any message that is safe to show.
+        reason: String,
+    },
+    /// No whole response came in time, or the server answered with status 408.
     #[error("timed out")]
     Timeout,
+    /// The server still answered with status 429 at the last try.
     #[error("rate limited")]
     RateLimited,
+    /// The server still reported an error of its own at the last try.
     #[error("the server failed with status {status}")]
-    Server { status: u16 },
+    Server {
+        /// The HTTP status, 500 or above.
+        status: u16,
+    },
+    /// The request could not be sent, or the response broke off.
     #[error("the connection broke")]
     Connection,
+    /// The response is not JSON, lacks a message, or says that generation was aborted.
     #[error("the response was not a whole chat completion")]
     Malformed,
+    /// The response was too long to read.
     #[error("the response was over {limit} bytes")]
-    TooLarge { limit: u64 },
+    TooLarge {
+        /// The most bytes that one may have.
+        limit: u64,
+    },
+    /// The reply contained the API key, and was dropped.
     #[error("the reply held the key")]
     HeldKey,
+    /// The item was skipped, since too many requests in a row had failed.
     #[error("not asked, since the server kept failing")]
     NotAsked,
 }

@@ -1,28 +1,68 @@
 /// Why a comparison cannot be made.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum Error {
+    /// A setting is out of its range.
     #[error("the setting {name} is {value}, and must be {allowed}")]
-    Setting { name: &'static str, value: f64, allowed: &'static str },
+    Setting {
+        /// Its key.
+        name: &'static str,
+        /// As it was given.
+        value: f64,
+        /// The range, worded to follow "must be".
+        allowed: &'static str,
+    },
+    /// No question has both a pair that agrees and one that disagrees.
     #[error(
         "no usable pairs: there are {same} that agree and {different} that disagree, and no question has both \
          kinds. A question needs three passages or more, by different authors, with both stances among them"
     )]
-    NoUsablePairs { same: usize, different: usize },
+    NoUsablePairs {
+        /// The pairs that agree, over all questions.
+        same: usize,
+        /// The pairs that disagree, over all questions.
+        different: usize,
+    },
+    /// Nothing is left of which pairs disagree once authors and controls are allowed for.
     #[error(
         "no usable pairs: the authors and the controls already tell which pairs disagree, so stance cannot be \
          told apart from them. Add passages, and questions on which the same authors line up differently"
     )]
     Confounded,
+    /// A list or table does not have one row for each pair.
     #[error("{what} has {found} rows for {expected} pairs")]
-    Rows { what: String, found: usize, expected: usize },
+    Rows {
+        /// Which one, in words.
+        what: String,
+        /// Its rows.
+        found: usize,
+        /// The number of pairs.
+        expected: usize,
+    },
+    /// A pair's value is NaN or an infinity.
     #[error("{what} is not finite for pair {pair}")]
-    NotFinite { what: String, pair: usize },
+    NotFinite {
+        /// Which list or table holds it, in words.
+        what: String,
+        /// The first such pair's index, from 0.
+        pair: usize,
+    },
+    /// A pair points past the end of a table, or a reading has no baseline.
     #[error("a pair refers to row {row} of only {rows}")]
-    NoSuchRow { row: usize, rows: usize },
+    NoSuchRow {
+        /// The index of the row or the reading, from 0.
+        row: usize,
+        /// How many rows or baselines there are.
+        rows: usize,
+    },
+    /// A row is not finite, or is not of the kind that the gap is measured between.
     #[error("row {row} {problem}")]
-    BadRow { row: usize, problem: &'static str },
+    BadRow {
+        /// Its index, from 0.
+        row: usize,
+        /// What is wrong with it, worded to follow "row 3".
+        problem: &'static str,
+    },
 }
 
 /// Refuses a list that lacks one entry for each of the `expected` pairs.

@@ -7,59 +7,184 @@ use crate::{Shard, readable};
 /// Why a file could not be had or kept.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum Error {
+    /// An operation on a file or folder failed.
     #[error("cannot {action} {}", path.display())]
-    Io { action: &'static str, path: PathBuf, source: io::Error },
+    Io {
+        /// A verb, such as "read" or "write".
+        action: &'static str,
+        /// What it was done to.
+        path: PathBuf,
+        /// What the system reported.
+        source: io::Error,
+    },
+    /// A name leads to no folder, and does not have the form of a Hub id.
     #[error("{name} is neither a folder nor a Hub id such as HuggingFaceTB/SmolLM2-135M-Instruct")]
-    NoSuchFolder { name: String },
+    NoSuchFolder {
+        /// As it was given.
+        name: String,
+    },
+    /// A revision was asked of a local folder.
     #[error("{} is a folder, which has no revision {revision:?}; leave the revision out", folder.display())]
-    RevisionOfFolder { folder: PathBuf, revision: String },
+    RevisionOfFolder {
+        /// Its path.
+        folder: PathBuf,
+        /// The one asked for.
+        revision: String,
+    },
+    /// A file that is needed is absent, or the Hub has no such revision.
     #[error("{repository} has no file {file}; check the name and the revision, or download it again")]
-    MissingFile { repository: String, file: String },
+    MissingFile {
+        /// The Hub id or folder.
+        repository: String,
+        /// The file's path within it.
+        file: String,
+    },
+    /// A file's name is absolute, or has a part such as `..`.
     #[error("{repository} refers to {file:?}, which lies outside it")]
-    OutsideRepository { repository: String, file: String },
+    OutsideRepository {
+        /// The Hub id or folder.
+        repository: String,
+        /// The name that was refused.
+        file: String,
+    },
+    /// The Hub denies access to a repository, or does not know it.
     #[error(
         "{repository} is gated, private or misspelt. If it is gated, accept its terms at \
          https://huggingface.co/{repository} and set HF_TOKEN to a token of that account"
     )]
-    Gated { repository: String },
+    Gated {
+        /// Its Hub id.
+        repository: String,
+    },
+    /// A file was never downloaded, and cannot be while offline.
     #[error("{file} of {repository} is not in the local cache; run once online, without HF_HUB_OFFLINE")]
-    NotCached { repository: String, file: String },
+    NotCached {
+        /// The Hub id.
+        repository: String,
+        /// The file's path within it.
+        file: String,
+    },
+    /// A download failed, or arrived damaged.
     #[error("cannot download {what}; check the connection, or name a local copy")]
-    Download { what: String, source: Box<dyn std::error::Error + Send + Sync> },
+    Download {
+        /// The file or its address.
+        what: String,
+        /// What went wrong.
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
+    /// Something has to be fetched by a build without the `network` feature.
     #[error("{what} needs a download, and this build lacks the `network` feature")]
-    NoNetwork { what: String },
+    NoNetwork {
+        /// Its address or Hub id.
+        what: String,
+    },
+    /// A file is not the version that was pinned.
     #[error("{what} has SHA-256 {found}, not the pinned {expected}; get the pinned version of the file")]
-    Checksum { what: String, expected: String, found: String },
+    Checksum {
+        /// Its path or address.
+        what: String,
+        /// The pinned SHA-256, in hexadecimal.
+        expected: String,
+        /// The file's own.
+        found: String,
+    },
+    /// A pinned checksum is not 64 hexadecimal digits.
     #[error("{checksum:?} is not a SHA-256 checksum, which has 64 hexadecimal digits")]
-    BadChecksum { checksum: String },
+    BadChecksum {
+        /// As it was given.
+        checksum: String,
+    },
+    /// The folder that stands in for downloads lacks a pinned file.
     #[error("{} holds no {file}, neither directly nor up to two folders down", folder.display())]
-    NotInDataFolder { folder: PathBuf, file: String },
+    NotInDataFolder {
+        /// Its path.
+        folder: PathBuf,
+        /// The name that was looked for.
+        file: String,
+    },
+    /// A file in the Hub's cache does not have the checksum that it is stored under.
     #[error("{} is not the file that was downloaded; delete {}, and it will be fetched again", file.display(), blob.display())]
-    DamagedDownload { file: PathBuf, blob: PathBuf },
+    DamagedDownload {
+        /// The path that was opened.
+        file: PathBuf,
+        /// The file that this leads to, which is the one to delete.
+        blob: PathBuf,
+    },
+    /// Some work was refused before it began, since it would not fit on the disk.
     #[error(
         "{work} needs {} on the disk of {}, which has {} free; make room (see `dissensus cache`), or move the caches \
          with DISSENSUS_CACHE and HF_HOME", readable(*needed), folder.display(), readable(*free)
     )]
-    NoSpace { work: &'static str, folder: PathBuf, needed: u64, free: u64 },
+    NoSpace {
+        /// What was to be written, in words.
+        work: &'static str,
+        /// The first of its folders on that disk.
+        folder: PathBuf,
+        /// The bytes that it would write there.
+        needed: u64,
+        /// The bytes that are available there.
+        free: u64,
+    },
+    /// A text is not a shard such as `2/8`, or its numbers are out of range.
     #[error("{given:?} is not a shard; write it as 2/8, counting from 1, with at most {MOST_SHARDS} in all")]
-    UnknownShard { given: String },
+    UnknownShard {
+        /// As it was given.
+        given: String,
+    },
+    /// A merge found no shard's receipt.
     #[error("{} holds no finished shard of the {job}; run each with --shard first", folder.display())]
-    NoShards { folder: PathBuf, job: String },
+    NoShards {
+        /// Where it looked.
+        folder: PathBuf,
+        /// The job's name.
+        job: String,
+    },
+    /// A merge found only some of a job's shards.
     #[error("{} lacks the shards {missing:?} of {count} of the {job}; run those, and merge again", folder.display())]
-    MissingShards { folder: PathBuf, job: String, missing: Vec<usize>, count: usize },
+    MissingShards {
+        /// Where it looked.
+        folder: PathBuf,
+        /// The job's name.
+        job: String,
+        /// The numbers of the others, from 1.
+        missing: Vec<usize>,
+        /// How many shards the job has in all.
+        count: usize,
+    },
+    /// A shard was run with other inputs or settings than the job that is being merged.
     #[error(
         "{} is a shard of another job, with the {fact} {found} and not {expected}; remove it, or use another folder",
         file.display()
     )]
-    ForeignShard { file: PathBuf, fact: String, found: String, expected: String },
+    ForeignShard {
+        /// Its receipt.
+        file: PathBuf,
+        /// The name of the first thing that differs.
+        fact: String,
+        /// Its value in this shard, or "none".
+        found: String,
+        /// Its value in the job, or "none".
+        expected: String,
+    },
+    /// A file that a shard's receipt lists is gone, or has another checksum.
     #[error("{} of shard {shard} is missing or damaged; run that shard again", file.display())]
-    DamagedShard { shard: Shard, file: PathBuf },
+    DamagedShard {
+        /// The one to run again.
+        shard: Shard,
+        /// The first such file.
+        file: PathBuf,
+    },
+    /// A shard's receipt cannot be parsed, or has another format version.
     #[error("{} is damaged, or from another release; run its shard again", file.display())]
-    BadReceipt { file: PathBuf },
+    BadReceipt {
+        /// Its path.
+        file: PathBuf,
+    },
+    /// Neither `DISSENSUS_CACHE` nor `XDG_CACHE_HOME` is set, and there is no home folder.
     #[error("there is no home folder to keep a cache in; set DISSENSUS_CACHE")]
     NoCacheFolder,
+    /// The inputs of a cache key cannot be written as JSON.
     #[error("cannot make a cache key")]
     Key(#[source] serde_json::Error),
 }
