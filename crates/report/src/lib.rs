@@ -13,6 +13,7 @@
 
 mod arrays;
 mod comparison;
+mod error;
 mod feature_prose;
 mod figures;
 mod folder;
@@ -26,10 +27,11 @@ mod tables;
 mod templates;
 mod trace;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use comparison::{Comparison, DictionaryPair, FeatureMatch, RateClass, TruthScore};
 use dissensus_study::FeaturePage;
+pub use error::Error;
 pub use feature_prose::{features_headline, features_sentence, swap_sentence};
 pub use folder::{check_folder, files, results_json, write};
 pub use lens_page::{GridPrompt, GridView, LensPage, write_lens_page};
@@ -37,21 +39,6 @@ pub use lens_section::{lens_headline, lens_sentence};
 pub use prose::{headline, verdict_sentence};
 pub use relations::{Relation, RelationTest, RelationsPage, write_relations};
 pub use trace::{Sources, Trace, TraceDescription, TraceToken};
-
-/// Why a report could not be written.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each message says what its variant means")]
-pub enum Error {
-    #[error("{} exists and is not part of a dissensus report; move it, or choose another folder", file.display())]
-    ForeignFile { file: PathBuf },
-    #[error("{} is not a trace that this release can open: {problem}", file.display())]
-    NotTrace { file: PathBuf, problem: String },
-    #[error("cannot lay out the report")]
-    Template(#[from] minijinja::Error),
-    #[error(transparent)]
-    Store(#[from] dissensus_store::Error),
-}
 
 /// Writes features' top lines as one page. `facts` is a line that says where they come from.
 pub fn write_feature_pages(pages: &[FeaturePage], facts: &str, file: &Path) -> Result<(), Error> {
