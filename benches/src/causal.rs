@@ -14,7 +14,7 @@ const HEADER: &str = "\n| Process | Method | MCC | With no same-token relation |
 fn row(process: &str, method: &str, score: Score, seconds: f64) {
     let Score { mcc, mcc_without_instant, instant_f1, delayed_f1 } = score;
     println!(
-        "| {process} | {method} | {mcc:.3} | {mcc_without_instant:.3} | {instant_f1:.2} | {delayed_f1:.2} | {seconds:.1} |"
+        "| {process} | {method} | {mcc:.3} | {mcc_without_instant:.3} | {instant_f1:.3} | {delayed_f1:.3} | {seconds:.1} |"
     );
 }
 
@@ -73,23 +73,23 @@ pub(crate) fn small(peers: &Peers) -> Result<()> {
     Ok(())
 }
 
-fn published(sizes: &[(usize, usize)]) -> Result<()> {
+/// Each size is its latents, its pairs, and how many seeds it is drawn from.
+fn published(sizes: &[(usize, usize, u64)]) -> Result<()> {
     println!("{HEADER}");
-    for &(latents, pairs) in sizes {
-        let planted = Planted::scaling(latents, SEED)?;
-        ours(
-            &format!("Published, {latents} latents, {pairs} pairs"),
-            &planted,
-            &planted.pairs(pairs, SEED)?,
-        )?;
+    for &(latents, pairs, seeds) in sizes {
+        for seed in SEED..SEED + seeds {
+            let planted = Planted::scaling(latents, seed)?;
+            let process = format!("Published, {latents} latents, {pairs} pairs, seed {seed}");
+            ours(&process, &planted, &planted.pairs(pairs, seed)?)?;
+        }
     }
     Ok(())
 }
 
 pub(crate) fn scaling() -> Result<()> {
-    published(&[(64, 2_000_000), (128, 2_000_000), (128, 5_000_000), (256, 1_000_000)])
+    published(&[(64, 2_000_000, 1), (128, 2_000_000, 5), (128, 5_000_000, 5), (256, 1_000_000, 1)])
 }
 
 pub(crate) fn largest() -> Result<()> {
-    published(&[(1_024, 1_000_000)])
+    published(&[(1_024, 1_000_000, 1)])
 }

@@ -21,7 +21,7 @@ use crate::published_recipe::{self, ACTIVE, ATOMS, Row, WIDTH};
 
 const SAMPLES: usize = 50_000;
 /// The trainer was developed on data seeds below 12.
-const DATA_SEEDS: [u64; 4] = [101, 102, 103, 104];
+const DATA_SEEDS: std::ops::Range<u64> = 101..121;
 const ARCHITECTURES: [Architecture; 5] = [
     Architecture::TopK,
     Architecture::BatchTopK,
@@ -103,12 +103,10 @@ pub(crate) fn published() -> Result<()> {
 /// Our trainers, with only the size and `k` set. Each seed has its own start and its own order of the data.
 pub(crate) fn synthetic() -> Result<()> {
     println!(
-        "\n| Our defaults | Data seed | GT-MCC | Worst run | PW-MCC | L0 | Seconds a run |\n|---|---|---|---|---|---|---|"
+        "\n| Our defaults | Data seed | Closest atoms | GT-MCC | Worst run | PW-MCC | L0 | Seconds a run |\n|---|---|---|---|---|---|---|---|"
     );
-    let others = ARCHITECTURES[1..].iter().map(|&architecture| (architecture, DATA_SEEDS[0]));
-    for (architecture, data_seed) in
-        DATA_SEEDS.map(|seed| (Architecture::TopK, seed)).into_iter().chain(others)
-    {
+    let others = ARCHITECTURES[1..].iter().map(|&architecture| (architecture, DATA_SEEDS.start));
+    for (architecture, data_seed) in DATA_SEEDS.map(|seed| (Architecture::TopK, seed)).chain(others) {
         let (planted, start) = (Planted::new(data_seed)?, Instant::now());
         let (x, recipe) = (
             table(&planted.samples),
@@ -122,9 +120,11 @@ pub(crate) fn synthetic() -> Result<()> {
         }
         let ((each, pairwise), seconds) =
             (planted.score(&runs)?, start.elapsed().as_secs_f64() / runs.len() as f64);
+        let atoms = planted.atoms.directions();
+        let closest = atoms.matmul(&atoms.tr()).triu(1).max().double_value(&[]);
         let worst = each.iter().copied().fold(1.0, f64::min);
         println!(
-            "| {architecture:?} | {data_seed} | {:.4} | {worst:.4} | {pairwise:.4} | {:.1} | {seconds:.0} |",
+            "| {architecture:?} | {data_seed} | {closest:.2} | {:.4} | {worst:.4} | {pairwise:.4} | {:.1} | {seconds:.0} |",
             mean(&each),
             mean(&active)
         );

@@ -58,7 +58,7 @@ pub enum Error {
     },
     /// The series has fewer independent directions than the fit has latents.
     #[error(
-        "the series has rank {rank}, too low for {latents} latents: some of its columns are sums of others"
+        "the series has rank {rank}, too low for {latents} latents; ask for fewer, or leave out columns that are sums of others"
     )]
     Rank {
         /// How many it has, or its width if that is already too small.
@@ -80,7 +80,9 @@ pub enum Error {
         most: usize,
     },
     /// A fit has no latents, or too many for its lags.
-    #[error("{latents} latents at {lags} lags are too many: from 1 to {most} fit at that many lags")]
+    #[error(
+        "{latents} latents at {lags} lags are too many or too few: from 1 to {most} fit at that many lags"
+    )]
     TooLarge {
         /// The number asked for, or else the series' width.
         latents: usize,

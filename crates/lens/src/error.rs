@@ -113,7 +113,7 @@ pub enum Error {
     NothingToMerge,
     /// The two words of a swap have nearly the same direction, or opposite ones.
     #[error(
-        "the two words point the same way at block {layer} (cosine {cosine:.4}), so they cannot be swapped"
+        "the two words lie along one line at block {layer} (cosine {cosine:.4}), so they cannot be swapped"
     )]
     ParallelWords {
         /// The block, from 0.

@@ -40,6 +40,7 @@ fn bad_captures() {
         ("{\"text\": \"ab\"}", "blocks.3.hook_resid_post --out f", "3 blocks are numbered from 0"),
         ("{\"text\": \"ab\"}", "blocks.0.attn.hook_pattern --out f", "cannot be captured"),
         ("{\"text\": \"ab\"}", "logits --out ./p.jsonl", "is an input"),
+        ("{\"text\": \"ab\"}", "logits --out chat", "chat is a folder"),
         (
             "{\"text\": \"ab\"}\n\n{\"ids\": [300]}",
             "logits --out f",
