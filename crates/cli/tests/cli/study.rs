@@ -113,7 +113,20 @@ fn statsmodels_refits_the_effects_from_the_csv() {
     scratch.write("works.csv", DEMO.lines().enumerate().map(with_work).collect::<String>());
     scratch.write("crowd.csv", DEMO.replacen("author", "unread", 1));
     scratch.write("authors.toml", "corpus.files = ['works.csv']\ncomparison.pairs_per_pairing = 100");
-    for (input, effects) in [("works.csv", "pairing"), ("crowd.csv", "none"), ("authors.toml", "author")] {
+    let with_genre = |(row, line): (usize, &str)| {
+        format!(
+            "{},{line}\n",
+            if row == 0 { "genre" } else { ["letter", "essay", "ode", "ode", ""][row % 5] }
+        )
+    };
+    scratch.write("genres.csv", DEMO.lines().enumerate().map(with_genre).collect::<String>());
+    scratch.write("genres.toml", "corpus.files = ['genres.csv']\ncorpus.controls = ['genre']");
+    for (input, effects) in [
+        ("works.csv", "pairing"),
+        ("crowd.csv", "none"),
+        ("authors.toml", "author"),
+        ("genres.toml", "pairing"),
+    ] {
         let results =
             scratch.json(&format!("study {input} --model chat/qwen3 --readings plain,asked --out out"));
         assert_eq!(results["design"]["author_effects"], effects);
