@@ -19,7 +19,7 @@ pub(crate) fn bounds(
         let value = cell.ok_or_else(|| Error::Blank { at: at.clone(), column })?;
         // pandas writes 86.0 in a column that has blanks. 86.000 could be thousands.
         let digits = [".0", ",0", ".00", ",00"].iter().find_map(|zero| value.strip_suffix(zero));
-        let parsed = label::key(digits.unwrap_or(&value)).parse();
+        let parsed = label::fold(digits.unwrap_or(&value)).parse();
         parsed.map_err(|_| Error::Cell {
             at: at.clone(),
             column,

@@ -115,7 +115,7 @@ impl Corpus {
         let numbers: HashMap<&str, usize> =
             self.questions().into_iter().map(|(wording, _)| wording).zip(0..).collect();
         let wordings = self.wordings();
-        move |question| numbers.get(&**wordings.get(&label::key(question))?).copied()
+        move |question| numbers.get(&**wordings.get(&label::question_key(question))?).copied()
     }
 
     pub(crate) fn index_by_id(&self) -> HashMap<&str, usize> {
@@ -129,8 +129,9 @@ impl Corpus {
     }
 
     pub(crate) fn unify_spellings(&mut self) {
-        let [mut questions, mut authors, mut works, mut genres] = [(); 4].map(|()| Spellings::by(label::key));
-        let mut stances = Spellings::by(label::stance_key);
+        let [mut authors, mut works, mut genres] = [(); 3].map(|()| Spellings::by(label::key));
+        let (mut questions, mut stances) =
+            (Spellings::by(label::question_key), Spellings::by(label::stance_key));
         for work in Arc::make_mut(&mut self.works) {
             works.unify(&mut work.id);
             work.author.iter_mut().for_each(|author| authors.unify(author));

@@ -35,13 +35,13 @@ const SPELLINGS: [(&str, &str); 9] = [
 
 /// Whether a date says that it is not known.
 pub(crate) fn is_unknown(date: &str) -> bool {
-    let letters: String = label::key(date).chars().filter(|c| c.is_alphanumeric()).collect();
+    let letters: String = label::fold(date).chars().filter(|c| c.is_alphanumeric()).collect();
     ["", "nd", "sd", "undated", "unknown", "不详", "不詳"].contains(&letters.as_str())
 }
 
 /// The first year that a date names, negative if BC.
 pub(crate) fn year(date: &str) -> Option<i32> {
-    let date = SPELLINGS.iter().fold(label::key(date), |date, (from, to)| date.replace(from, to));
+    let date = SPELLINGS.iter().fold(label::fold(date), |date, (from, to)| date.replace(from, to));
     // What follows a colon is a time of day.
     let date = date.split(':').next()?;
     let date = date.strip_prefix('前').map_or_else(|| date.to_owned(), |rest| format!("bc {rest}"));

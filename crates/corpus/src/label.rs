@@ -4,9 +4,28 @@ use std::collections::HashMap;
 
 use unicode_normalization::UnicodeNormalization;
 
-/// What is left of a label without its letter case, spacing and Unicode spelling.
+/// What is left of a text without its letter case, spacing and Unicode spelling.
+pub(crate) fn fold(text: &str) -> String {
+    text.nfkc().collect::<String>().to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A label [folded](fold), and without a closing full stop. A question mark stays, since it shows doubt.
 pub(crate) fn key(label: &str) -> String {
-    label.nfkc().collect::<String>().to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
+    folded_without(&['.', '。', ' '], label)
+}
+
+/// Like [`key`], and without a closing question mark either.
+pub(crate) fn question_key(question: &str) -> String {
+    folded_without(&['.', '。', '?', ' '], question)
+}
+
+/// A label that is nothing but `closing` marks keeps them.
+fn folded_without(closing: &[char], label: &str) -> String {
+    let folded = fold(label);
+    match folded.trim_end_matches(closing) {
+        "" => folded,
+        bare => bare.to_owned(),
+    }
 }
 
 /// Like [`key`], and `1`, `+1` and `1.0` are one value.

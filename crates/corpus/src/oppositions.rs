@@ -65,7 +65,7 @@ impl Corpus {
             }
             for question in &mut opposition.questions {
                 let unknown = || Error::UnknownQuestion { at: place(index), question: question.clone() };
-                *question = wordings.get(&label::key(question)).ok_or_else(unknown)?.clone();
+                *question = wordings.get(&label::question_key(question)).ok_or_else(unknown)?.clone();
             }
             let mut seen = HashSet::new();
             opposition.questions.retain(|question| seen.insert(question.clone()));

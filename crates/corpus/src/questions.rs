@@ -76,15 +76,17 @@ impl Corpus {
     pub(crate) fn wordings(&self) -> HashMap<String, String> {
         let table = &self.question_table;
         let listed = table.index.iter().map(|(key, &row)| (key.clone(), table.rows[row].wording.clone()));
-        let answered =
-            self.questions().into_iter().map(|(wording, _)| (label::key(wording), wording.to_owned()));
+        let answered = self
+            .questions()
+            .into_iter()
+            .map(|(wording, _)| (label::question_key(wording), wording.to_owned()));
         listed.chain(answered).collect()
     }
 }
 
 impl QuestionTable {
     fn get(&self, name: &str) -> Option<&Question> {
-        self.index.get(&label::key(name)).map(|&row| &self.rows[row])
+        self.index.get(&label::question_key(name)).map(|&row| &self.rows[row])
     }
 
     fn fixes_split(&self) -> bool {
@@ -101,7 +103,9 @@ impl QuestionTable {
         });
         let (choose, row) = (choose.transpose()?, self.rows.len());
         for name in id.iter().chain([&wording]) {
-            if let Some(first) = self.index.insert(label::key(name), row).filter(|&first| first != row) {
+            if let Some(first) =
+                self.index.insert(label::question_key(name), row).filter(|&first| first != row)
+            {
                 return Err(Error::DuplicateId { at, id: name.clone(), first: self.rows[first].at.clone() });
             }
         }

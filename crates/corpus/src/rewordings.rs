@@ -23,8 +23,8 @@ impl Corpus {
     /// Fills `reversed_question` from a table with the columns `question` (a wording or an id) and `reversed`.
     pub fn with_reversed_from(mut self, file: &Path, encoding: Encoding) -> Result<Self, Error> {
         let (wordings, mut reversals) = (self.wordings(), HashMap::new());
-        let wording = |name: &str| wordings.get(&label::key(name));
-        let key = |name: &str| label::key(wording(name).map_or(name, String::as_str));
+        let wording = |name: &str| wordings.get(&label::question_key(name));
+        let key = |name: &str| label::question_key(wording(name).map_or(name, String::as_str));
         for (at, [question, reversed], _) in rewordings(file, encoding, ["question", "reversed"], key)? {
             reversals.insert(wording(&question).ok_or(Error::UnknownQuestion { at, question })?, reversed);
         }
@@ -44,13 +44,16 @@ type Row = (Place, [String; 2], Option<String>);
 fn rewordings(
     file: &Path,
     encoding: Encoding,
-    columns: [&str; 2],
+    columns: [&'static str; 2],
     key: impl Fn(&str) -> String,
 ) -> Result<Vec<Row>, Error> {
     let (mut rows, mut seen) = (Vec::new(), HashMap::new());
     let [first, second] = columns.map(Column::required);
     for (at, [id, wording, source]) in Table::read(file, encoding, [first, second, SOURCE_COLUMN])?.rows {
         let [id, wording] = [id, wording].map(Option::unwrap_or_default);
+        if id.is_empty() {
+            return Err(Error::Blank { at, column: columns[0] });
+        }
         if let Some(first) = seen.insert(key(&id), at.clone()) {
             return Err(Error::DuplicateId { at, id, first });
         }

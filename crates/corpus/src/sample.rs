@@ -26,7 +26,7 @@ impl Corpus {
     /// or files, and a larger sample holds a smaller one.
     pub fn sample(&self, sample: Sample, seed: u64) -> Self {
         let rank = |question: &str, text: &str| -> [u8; 32] {
-            Sha256::digest(format!("{seed}\0{}\0{text}", label::key(question))).into()
+            Sha256::digest(format!("{seed}\0{}\0{text}", label::fold(question))).into()
         };
         let limit = |most: Option<NonZeroUsize>| most.map_or(usize::MAX, NonZeroUsize::get);
         let mut questions = self.questions();

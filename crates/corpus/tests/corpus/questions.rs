@@ -1,6 +1,6 @@
 //! Tables of questions, and the oppositions that name them.
 
-use dissensus_corpus::{Corpus, Encoding, Error, Opposition, Passage, Sample};
+use dissensus_corpus::{Corpus, Encoding, Error, Import, Opposition, Passage, Sample};
 
 use crate::{Scratch, assert_names};
 
@@ -36,6 +36,23 @@ fn questions_are_named_by_id_or_wording() {
     ] {
         assert_names(asked(&scratch, &QUESTIONS.replace(from, to)), &["questions.csv", cause]);
     }
+}
+
+#[test]
+fn a_closing_mark_makes_no_other_question_author_or_genre() {
+    let table = "question,stance,author,genre,text\nMilk?,yes,Poet,ode,a\nMilk,yes.,Poet.,ode。,b\nMilk？,no,Poet?,ode,c\n";
+    let scratch = Scratch::new();
+    let corpus = Import::default().read(&[scratch.file("t.csv", table)]).unwrap();
+    assert_eq!(corpus.questions(), [("Milk?", vec![0, 1, 2])]);
+    let labels: Vec<_> = corpus
+        .passages()
+        .iter()
+        .map(|p| [&p.stance, &p.author, &p.genre].map(|cell| cell.as_deref().unwrap()))
+        .collect();
+    assert_eq!(labels, [["yes", "Poet", "ode"], ["yes", "Poet", "ode"], ["no", "Poet?", "ode"]]);
+
+    let unnamed = scratch.file("reversed.csv", "question,reversed\nMilk,No milk?\n,No jam?\n");
+    assert_names(corpus.with_reversed_from(&unnamed, Encoding::default()), &["line 3", "question is blank"]);
 }
 
 #[test]
