@@ -52,7 +52,8 @@ fn shards(repository: &Repository) -> Result<BTreeSet<String>, Error> {
 impl Checkpoint {
     pub(crate) fn open(repository: &Repository, placement: Placement) -> Result<Self, Error> {
         let model = repository.name().to_owned();
-        let sizes = Self::sizes(repository)?;
+        // If the Hub cannot be asked, the cache may serve all the same, and the download will say if not.
+        let sizes = Self::sizes(repository).unwrap_or_default();
         let absent = sizes.iter().filter_map(|size| Some((size.destination.as_deref()?, size.bytes)));
         check_space("the model's download", &absent.collect::<Vec<_>>())?;
         let paths = match repository.optional_file(WHOLE)? {

@@ -1,4 +1,4 @@
-//! Kills, damage, a full disk, a rival process and cut downloads. Each ends in the same report or a clear error.
+//! Kills, damage, a full disk, a rival process, cut downloads and an outage. Each ends in the same report or a clear error.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::Scratch;
 use crate::hub::{Cut, Hub};
+use crate::{Scratch, json_of};
 
 const STUDY: &str = "study all.toml --out out";
 
@@ -209,4 +209,26 @@ fn a_cut_or_damaged_download_is_never_used() {
     assert!(String::from_utf8_lossy(&said).contains(&blob));
     fs::remove_file(scratch.path(&blob)).unwrap();
     assert_eq!(study("out").unwrap(), expected);
+}
+
+#[test]
+fn in_an_outage_what_was_downloaded_serves_and_the_memory_is_still_checked() {
+    let scratch = Scratch::new();
+    scratch.json("dict train --model chat/qwen3 --layers 1 --text t.csv --features 32 --k 4 --batch 256 --epochs 1 --out lab/set");
+    scratch.write(
+        "s.toml",
+        "model = 'chat/qwen3'\nreadings = ['plain']\ncorpus.files = ['t.csv']\n\
+        dictionary = { source = 'hf://lab/set', layers = [1], references = ['t.csv'] }",
+    );
+    let hub = Hub::serve(scratch.path(""));
+    let study = |flags: &str| hub.command(&scratch, &format!("study s.toml --out out {flags}"));
+    let expected = json_of(&mut study("--json"));
+    hub.go_down();
+    assert_eq!(json_of(&mut study("--json")), expected);
+    let said = study("--memory 1kB").output().unwrap().stderr;
+    assert!(
+        String::from_utf8_lossy(&said).contains("too little memory"),
+        "{}",
+        String::from_utf8_lossy(&said)
+    );
 }

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::Scratch;
@@ -15,6 +16,7 @@ pub(crate) struct Hub {
     pub address: String,
     fetched: Arc<Mutex<BTreeSet<String>>>,
     cut: Arc<Mutex<Option<Cut>>>,
+    is_down: Arc<AtomicBool>,
 }
 
 /// How a download ends halfway.
@@ -33,8 +35,9 @@ impl Hub {
             address: format!("http://{}", listener.local_addr().unwrap()),
             fetched: Arc::default(),
             cut: Arc::default(),
+            is_down: Arc::default(),
         };
-        let (fetched, cut) = (hub.fetched.clone(), hub.cut.clone());
+        let (fetched, cut, is_down) = (hub.fetched.clone(), hub.cut.clone(), hub.is_down.clone());
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 let lines = BufReader::new(&stream).lines().map(Result::unwrap);
@@ -45,6 +48,7 @@ impl Hub {
                 let is_allowed =
                     !repository.starts_with("google/") || request.iter().any(|line| line.ends_with(TOKEN));
                 let (status, body) = match std::fs::read(folder.join(&file)) {
+                    _ if is_down.load(Ordering::SeqCst) => (503, Vec::new()),
                     _ if !is_allowed => (401, Vec::new()),
                     Ok(body) => (200, body),
                     Err(_) => (404, Vec::new()),
@@ -74,6 +78,10 @@ impl Hub {
             .env("HF_ENDPOINT", &self.address)
             .env("HF_HOME", scratch.path("hf"));
         command
+    }
+
+    pub(crate) fn go_down(&self) {
+        self.is_down.store(true, Ordering::SeqCst);
     }
 
     pub(crate) fn cut_weights(&self, cut: Option<Cut>) {
