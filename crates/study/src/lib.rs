@@ -67,6 +67,6 @@ pub use pairings::{Pairing, PairingReading, PairingResult};
 pub use prompts::{PromptSettings, Prompts, Reading};
 pub use replication::{Replica, Replication};
 pub use results::{FORMAT_VERSION, ForcedAnswers, Gate, GateRow, Provenance, ReadingResult, Results};
-pub use settings::{DEFAULT_MODEL, Settings, SplitSettings};
+pub use settings::{Settings, SplitSettings};
 pub use source::{Input, ModelCard, Readout, SourceError, StateSource};
 pub use study::Study;

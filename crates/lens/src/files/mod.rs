@@ -20,6 +20,8 @@ use crate::{Card, Error, Lens};
 /// The version of the lens files that this release writes.
 pub const FORMAT_VERSION: u32 = 1;
 
+const CHANGED: &str = "it has changed since it was written";
+
 /// The type of number in a `.pt` file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Precision {
@@ -56,17 +58,14 @@ impl Lens {
     }
 
     /// Opens a `.safetensors` file of ours, or a lens or fitting checkpoint that `torch.save` wrote.
-    /// Nothing in the file is ever executed. One that carries a checksum is read through once, a matrix
+    /// Nothing in the file is ever executed. One of ours is read through once, a matrix
     /// at a time, and refused if it has changed.
     pub fn read(file: &Path) -> Result<Self, Error> {
         let (card, stored) = if is_torch(file)? { pt_read::open(file)? } else { safetensors::open(file)? };
         let lens = Self { card, file: Some(file.to_owned()), matrices: Matrices::Stored(stored) };
         match lens.recorded_checksum() {
             Some((recorded, card)) if safetensors::checksum(&lens, card)? != recorded => {
-                Err(Error::Unreadable {
-                    file: file.to_owned(),
-                    problem: "it has changed since it was written".into(),
-                })
+                Err(Error::Unreadable { file: file.to_owned(), problem: CHANGED.into() })
             }
             _ => Ok(lens),
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use dissensus_store::Error as StoreError;
@@ -10,7 +10,7 @@ use tch::{Device, Kind, Tensor};
 use zip::{CompressionMethod, ZipArchive};
 
 use super::pickle::{Global, Id, Pickle, Value};
-use super::{Claims, Stored};
+use super::{CHANGED, Claims, Stored};
 use crate::{Card, Error};
 
 /// A 61-layer lens needs 6 kB.
@@ -98,6 +98,10 @@ pub(super) fn open(path: &Path) -> Result<(Card, Stored), Error> {
 
     let shapes: Vec<_> = places.iter().map(|(&layer, place)| (layer, place.shape.to_vec())).collect();
     let version = count(&["dissensus", "format_version"]).map(|version| version.to_string());
+    // Ours alone, since PyTorch can be told to write no checksums.
+    if version.is_some() && !is_intact(&mut zip) {
+        return Err(refuse(CHANGED.into()));
+    }
     let card =
         Claims { file: path, version, card: text(&["dissensus", "lens"]) }.card(&shapes, |card| Card {
             width: count(&["d_model"]).unwrap_or(card.width),
@@ -109,6 +113,12 @@ pub(super) fn open(path: &Path) -> Result<(Card, Stored), Error> {
             ..card
         })?;
     Ok((card, Stored::Torch(Archive { path: path.to_owned(), file, places, divisor: divisor as f64 })))
+}
+
+/// An entry that is read to its end is checked against its CRC.
+fn is_intact(zip: &mut ZipArchive<&File>) -> bool {
+    (0..zip.len())
+        .all(|at| zip.by_index(at).is_ok_and(|mut entry| io::copy(&mut entry, &mut io::sink()).is_ok()))
 }
 
 /// The archive's one folder, named after the file when it was saved, and the pickle in it.

@@ -103,13 +103,16 @@ fn a_saved_lens_opens_whole_and_a_value_too_large_for_f16_overwrites_nothing() {
 
 #[test]
 fn a_saved_lens_with_one_sign_changed_does_not_open() {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("lens.safetensors");
-    fit(&model("qwen3"), &prompts(2)).save(&file, Precision::F32).unwrap();
-    let mut bytes = std::fs::read(&file).unwrap();
-    *bytes.last_mut().unwrap() ^= 0x80;
-    std::fs::write(&file, bytes).unwrap();
-    assert!(Lens::read(&file).unwrap_err().to_string().contains("has changed since it was written"));
+    let (lens, folder) = (fit(&model("qwen3"), &prompts(2)), tempfile::tempdir().unwrap());
+    let first = to_vec(&matrix(&lens, 1)).unwrap()[0].to_le_bytes();
+    for file in ["lens.safetensors", "lens.pt"].map(|name| folder.path().join(name)) {
+        lens.save(&file, Precision::F32).unwrap();
+        let mut bytes = std::fs::read(&file).unwrap();
+        let at = bytes.windows(4).rposition(|value| value == first).unwrap();
+        bytes[at + 3] ^= 0x80;
+        std::fs::write(&file, bytes).unwrap();
+        assert!(Lens::read(&file).unwrap_err().to_string().contains("has changed since it was written"));
+    }
 }
 
 #[test]
