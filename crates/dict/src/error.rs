@@ -54,6 +54,15 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
+    /// A dictionary that was saved here no longer has its checksum.
+    #[error(
+        "{name} has changed since it was saved, and may be damaged. Restore it or train it again; if the change \
+         is meant, delete \"checksum\" from its cfg.json"
+    )]
+    Changed {
+        /// The dictionary's name.
+        name: String,
+    },
     /// A file lacks a tensor that its layout or config calls for.
     #[error("{name} has no tensor {tensor}; it holds {found}")]
     MissingTensor {

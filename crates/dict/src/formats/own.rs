@@ -51,8 +51,9 @@ impl Parameters {
         }
         config["architecture"] = architecture.into();
 
+        let weights = folder.join(WEIGHTS);
         let mut writer = TensorWriter::create(
-            &folder.join(WEIGHTS),
+            &weights,
             tensors.iter().map(|(name, tensor)| Layout::like(*name, tensor)).collect(),
             &BTreeMap::new(),
         )?;
@@ -62,15 +63,23 @@ impl Parameters {
             }
         }
         writer.finish()?;
-        config["metadata"]["dissensus"]["checksum"] = checksum(&config, folder)?.into();
+        config["metadata"]["dissensus"]["checksum"] = checksum(&config, &weights)?.into();
         // Last, so that a folder with a config is complete.
         Ok(dissensus_store::write_atomically(&folder.join("cfg.json"), format!("{config:#}\n").as_bytes())?)
     }
 }
 
 /// Of a config that does not hold it yet, and of the weights.
-fn checksum(config: &Value, folder: &Path) -> Result<String, Error> {
-    Ok(sha256(format!("{config} {}", sha256_of_file(&folder.join(WEIGHTS))?).as_bytes()))
+fn checksum(config: &Value, weights: &Path) -> Result<String, Error> {
+    Ok(sha256(format!("{config} {}", sha256_of_file(weights)?).as_bytes()))
+}
+
+/// Whether a config and its weights still have the checksum that it records, if it records one.
+pub(super) fn is_unchanged(config: &Value, weights: &Path) -> Result<Option<bool>, Error> {
+    let mut config = config.clone();
+    let notes = config.pointer_mut("/metadata/dissensus").and_then(Value::as_object_mut);
+    let Some(recorded) = notes.and_then(|notes| notes.shift_remove("checksum")) else { return Ok(None) };
+    Ok(Some(recorded == checksum(&config, weights)?))
 }
 
 /// The notes of a dictionary that was saved here and is unchanged; null for any other. `None` if the folder holds none.
@@ -78,9 +87,7 @@ pub(crate) fn notes_in(folder: &Path) -> Option<Value> {
     let file = folder.join("cfg.json");
     let notes = || {
         let mut config = read_config::<Value>(&file, false).ok()?;
-        let recorded =
-            config.pointer_mut("/metadata/dissensus")?.as_object_mut()?.shift_remove("checksum")?;
-        (recorded == checksum(&config, folder).ok()?).then(|| config["metadata"]["dissensus"].take())
+        is_unchanged(&config, &folder.join(WEIGHTS)).ok()??.then(|| config["metadata"]["dissensus"].take())
     };
     file.exists().then(|| notes().unwrap_or_default())
 }

@@ -6,6 +6,7 @@ use tch::{Device, Tensor};
 
 use super::OpenOptions;
 use super::arrays::{Arrays, Names};
+use super::own::is_unchanged;
 use super::place::{Place, read_config};
 use crate::encoder::Rule;
 use crate::normalization::{Normalization, Scaling};
@@ -30,13 +31,17 @@ impl Config {
 pub(super) fn open(place: &Place, options: &OpenOptions, device: Device) -> Result<Dictionary, Error> {
     let file = place.get("cfg.json")?;
     let config = Config(read_config(&file, false)?);
-    let arrays = Arrays::open(place.name(), &place.get(WEIGHTS)?, device)?;
+    let weights = place.get(WEIGHTS)?;
+    let arrays = Arrays::open(place.name(), &weights, device)?;
     let ours = config.get("dissensus");
     if ours["format_version"].as_u64() > Some(FORMAT_VERSION) {
         return Err(arrays.unsupported(format!(
             "format version {}, from a later release of dissensus,",
             ours["format_version"]
         )));
+    }
+    if is_unchanged(&config.0, &weights)? == Some(false) {
+        return Err(Error::Changed { name: place.name() });
     }
     if arrays
         .optional("scaling_factor")?

@@ -1,6 +1,6 @@
 //! Blocked, sparse encoding equals the dense formula, across the edges of blocks and groups.
 
-use dissensus_dict::{Dictionary, Error, Features, Parameters, SparseCoder, Sparsity, Target};
+use dissensus_dict::{Dictionary, Error, Features, Parameters, SparseCoder, Sparsity};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -78,11 +78,4 @@ fn features_whose_parts_do_not_fit_are_refused() {
         assert!(matches!(rows(&indptr, &[1.0, 2.0]), Err(Error::NotCsr { .. })), "{indptr:?}");
     }
     assert!(matches!(rows(&[0, 1, 2], &[1.0]), Err(Error::NotCsr { indices: 2, values: 1 })));
-}
-
-#[test]
-fn notes_that_are_no_object_are_refused() {
-    let (weights, folder) = (parameters(4, Sparsity::TopK(1), noise), tempfile::tempdir().unwrap());
-    let saved = weights.save(folder.path(), Target::Transcoder.sites(0), "gpt2", "a remark".into());
-    assert!(saved.unwrap_err().to_string().contains("not a JSON object"));
 }

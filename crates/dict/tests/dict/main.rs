@@ -5,6 +5,7 @@ mod consistency;
 mod encoding;
 mod formats;
 mod on_models;
+mod saving;
 mod training;
 
 use std::path::{Path, PathBuf};
