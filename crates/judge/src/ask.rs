@@ -74,6 +74,16 @@ impl Asker<'_> {
         Ok(outcomes)
     }
 
+    /// What the model turned out to be when it last replied, which a run that the cache serves cannot find out.
+    pub(crate) fn source(&self) -> Result<String, Error> {
+        let kept = self.cache.get(&self.source_key()?).and_then(|bytes| String::from_utf8(bytes).ok());
+        Ok(kept.unwrap_or_else(|| self.card.source.clone()))
+    }
+
+    fn source_key(&self) -> Result<Key, Error> {
+        Ok(Key::new("chat", &(CACHE_FORMAT, &self.card.fingerprint, &self.card.source))?)
+    }
+
     /// Settles each of `pending` once, and says whether that was from the cache.
     fn round(
         &self,
@@ -101,7 +111,7 @@ impl Asker<'_> {
             return Ok(());
         }
         let cache = self.cache;
-        self.model.reply(&requests, &mut |call, reply| {
+        let outcome = self.model.reply(&requests, &mut |call, reply| {
             let Some((key, sharing)) = waiting.get(call) else {
                 return Err(Error::Model(
                     format!("it replied to request {call} of {}", waiting.len()).into(),
@@ -114,7 +124,12 @@ impl Asker<'_> {
                 settle(at, reply.clone(), nth > 0 && reply.is_ok());
             }
             Ok(())
-        })
+        });
+        let source = self.model.describe()?.source;
+        if source != self.card.source {
+            cache.put(&self.source_key()?, source.as_bytes())?;
+        }
+        outcome
     }
 }
 

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::error::quoted;
 
 /// A model that replies to one message at a time.
 pub trait ChatModel {
-    /// Says what this model is.
+    /// Says what this model is. Its `source` may change once it has replied, as when a server refuses a default.
     fn describe(&self) -> Result<ChatCard, Error>;
 
     /// Hands each request's outcome to `sink`, with the request's index, as soon as it is known and in
@@ -87,13 +88,18 @@ pub enum Failure {
     #[error("timed out")]
     Timeout,
     /// The server still answered with status 429 at the last try.
-    #[error("rate limited")]
-    RateLimited,
+    #[error("rate limited{}", quoted(said))]
+    RateLimited {
+        /// Its message, if it gave one that is safe to show.
+        said: Option<String>,
+    },
     /// The server still reported an error of its own at the last try.
-    #[error("the server failed with status {status}")]
+    #[error("the server failed with status {status}{}", quoted(said))]
     Server {
         /// The HTTP status, 500 or above.
         status: u16,
+        /// Its message, if it gave one that is safe to show.
+        said: Option<String>,
     },
     /// The request could not be sent, or the response broke off.
     #[error("the connection broke")]

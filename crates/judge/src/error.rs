@@ -63,12 +63,14 @@ pub enum Error {
         source: Box<dyn std::error::Error + Send + Sync>,
     },
     /// A server gave an answer that ends the run, such as a redirect or a rejection of the key.
-    #[error("{url} answered with status {status}; {remedy}")]
+    #[error("{url} answered with status {status}{}; {remedy}", quoted(said))]
     Refused {
         /// The address that was posted to.
         url: String,
         /// The HTTP status.
         status: u16,
+        /// The server's message, if it gave one that is safe to show.
+        said: Option<String>,
         /// What the user can do about it.
         remedy: &'static str,
     },
@@ -81,4 +83,9 @@ pub enum Error {
     /// A file or the cache cannot be read or written.
     #[error(transparent)]
     Store(#[from] dissensus_store::Error),
+}
+
+/// A server's words, as an aside.
+pub(crate) fn quoted(said: &Option<String>) -> String {
+    said.as_ref().map(|said| format!(" ({said})")).unwrap_or_default()
 }

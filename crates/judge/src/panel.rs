@@ -86,7 +86,7 @@ impl<T: Choice> Panel<T> {
         };
         let asker = Asker { model, card: &card, cache, judge, reminder: form.reminder() };
         let votes = asker.ask(blinded.items.len(), request, |_, reply| replies::choice(reply), progress)?;
-        self.seat(judge, format!("model-labelled: {}", card.source), &votes);
+        self.seat(judge, format!("model-labelled: {}", asker.source()?), &votes);
         Ok(())
     }
 

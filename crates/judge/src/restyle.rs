@@ -45,7 +45,7 @@ pub fn restyle(
     Ok(Restyled {
         passages: passages.iter().map(|passage| passage.id.clone()).zip(texts).collect(),
         style: style.to_owned(),
-        source: format!("model-written: {}", card.source),
+        source: format!("model-written: {}", asker.source()?),
     })
 }
 

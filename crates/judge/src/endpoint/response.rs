@@ -5,11 +5,11 @@ use std::io::{self, Read};
 use reqwest::blocking::Response;
 use serde_json::Value;
 
+use super::complaint::Complaint;
 use super::key::Key;
 use crate::{Failure, Reply};
 
 const MAX_BYTES: u64 = 1 << 20;
-const MAX_MESSAGE: usize = 200;
 
 pub(super) fn reply(response: Response, key: Option<&Key>) -> Result<Reply, Failure> {
     let body = json(response)?;
@@ -31,16 +31,8 @@ pub(super) fn reply(response: Response, key: Option<&Key>) -> Result<Reply, Fail
     }
 }
 
-/// The server's reason for not taking a request, unless it shows the key.
-pub(super) fn rejection(response: Response, key: Option<&Key>) -> Failure {
-    let (status, body) = (response.status().as_u16(), json(response).unwrap_or_default());
-    let places = [&body["error"]["message"], &body["error"], &body["message"], &body["detail"]];
-    let message = places.into_iter().find_map(Value::as_str);
-    let reason = match message.filter(|message| !key.is_some_and(|key| key.is_partly_in(message))) {
-        Some(message) => format!("status {status}, {:.MAX_MESSAGE$}", message.replace(char::is_control, " ")),
-        None => format!("status {status}"),
-    };
-    Failure::Rejected { reason }
+pub(super) fn complaint(response: Response, key: Option<&Key>) -> Complaint {
+    Complaint::new(response.status().as_u16(), &json(response).unwrap_or_default(), key)
 }
 
 fn json(response: Response) -> Result<Value, Failure> {

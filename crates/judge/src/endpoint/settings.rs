@@ -8,7 +8,7 @@ use reqwest::Url;
 
 use crate::Error;
 
-const NAMES: [&str; 12] = [
+const NAMES: [&str; 14] = [
     "url",
     "model",
     "name",
@@ -17,6 +17,8 @@ const NAMES: [&str; 12] = [
     "temperature",
     "max_tokens",
     "max_completion_tokens",
+    "thinking",
+    "reasoning_effort",
     "timeout",
     "attempts",
     "max_wait",
@@ -38,12 +40,18 @@ pub struct EndpointSettings {
     pub key_env: Option<String>,
     /// Whether the key may go to another machine unencrypted.
     pub key_over_http: bool,
-    /// 0 unless given. `None`, written `default`, leaves it to the server.
+    /// 0 unless given, and then left out for a server that refuses it. `None`, written `default`, is never sent.
     pub temperature: Option<f64>,
+    /// Whether the text form gave the temperature, so that even 0 must hold.
+    is_temperature_given: bool,
     /// A fixed limit on a reply's tokens, in place of one that doubles when a reply is cut off.
     pub max_tokens: Option<u32>,
-    /// The same, for servers that refuse the name `max_tokens`.
+    /// The same under its newer name, to which a server that refuses `max_tokens` is switched anyway.
     pub max_completion_tokens: Option<u32>,
+    /// False asks a model not to think first, in each of the ways that servers offer.
+    pub thinking: bool,
+    /// How much it should think, in the server's terms, such as `low`.
+    pub reasoning_effort: Option<String>,
     /// The longest that one call may take.
     pub timeout: Duration,
     /// How often a call is tried, and how often a usable reply is asked for.
@@ -67,6 +75,9 @@ impl EndpointSettings {
             temperature: Some(0.0),
             max_tokens: None,
             max_completion_tokens: None,
+            is_temperature_given: false,
+            thinking: true,
+            reasoning_effort: None,
             timeout: Duration::from_secs(120),
             attempts: 3,
             max_wait: Duration::from_secs(60),
@@ -83,6 +94,11 @@ impl EndpointSettings {
             name: "url",
             problem: "must be given, and start with https:// or http://",
         })?;
+        require(
+            !url.query().is_some_and(|query| query.contains("api-version")),
+            "url",
+            "is an Azure deployment's; use https://RESOURCE.openai.azure.com/openai/v1, with the deployment's name as the model",
+        )?;
         require(
             url.username().is_empty() && url.password().is_none() && url.query().or(url.fragment()).is_none(),
             "url",
@@ -112,6 +128,10 @@ impl EndpointSettings {
         Ok(url)
     }
 
+    pub(super) fn has_chosen_temperature(&self) -> bool {
+        self.is_temperature_given || self.temperature != Some(0.0)
+    }
+
     fn set(&mut self, name: &str, value: &str) -> Option<()> {
         let seconds = || Duration::try_from_secs_f64(value.parse().ok()?).ok();
         match name {
@@ -119,11 +139,13 @@ impl EndpointSettings {
             "model" => self.model = value.into(),
             "name" => self.name = value.into(),
             "key_env" => self.key_env = Some(value.into()),
-            "key_over_http" => self.key_over_http = value.parse().ok()?,
+            "key_over_http" => self.key_over_http = switch(value)?,
             "temperature" if value == "default" => self.temperature = None,
             "temperature" => self.temperature = Some(value.parse().ok()?),
             "max_tokens" => self.max_tokens = Some(value.parse().ok()?),
             "max_completion_tokens" => self.max_completion_tokens = Some(value.parse().ok()?),
+            "thinking" => self.thinking = switch(value)?,
+            "reasoning_effort" => self.reasoning_effort = Some(value.into()),
             "timeout" => self.timeout = seconds()?,
             "attempts" => self.attempts = value.parse().ok()?,
             "max_wait" => self.max_wait = seconds()?,
@@ -148,14 +170,26 @@ impl FromStr for EndpointSettings {
                 return Err(Error::Setting { name, problem: "is given twice" });
             }
             given.push(name);
-            let problem =
-                if name == "key_over_http" { "must be true or false" } else { "is not a valid number" };
+            let problem = if ["key_over_http", "thinking"].contains(&name) {
+                "must be true or false"
+            } else {
+                "is not a valid number"
+            };
             settings.set(name, str::trim(value)).ok_or(Error::Setting { name, problem })?;
         }
+        settings.is_temperature_given = given.contains(&"temperature");
         if !given.contains(&"name") {
             settings.name = settings.model.clone();
         }
         Ok(settings)
+    }
+}
+
+fn switch(value: &str) -> Option<bool> {
+    match value.to_lowercase().as_str() {
+        "true" | "on" => Some(true),
+        "false" | "off" => Some(false),
+        _ => None,
     }
 }
 

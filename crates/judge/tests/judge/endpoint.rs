@@ -12,12 +12,17 @@ use dissensus_judge::{Blinding, Endpoint, Error, Panel};
 use crate::mock::{Mock, completion, response};
 use crate::{Scratch, corpus, rows, truth};
 
-fn one_pair() -> Corpus {
+pub(crate) fn one_pair() -> Corpus {
     Corpus::new(corpus(1).passages()[1..3].to_vec()).unwrap()
 }
 
 /// Each pair's verdict, or the cause of its failure.
-fn judge(corpus: &Corpus, mock: &Mock, settings: &str, scratch: &Scratch) -> Result<Vec<String>, Error> {
+pub(crate) fn judge(
+    corpus: &Corpus,
+    mock: &Mock,
+    settings: &str,
+    scratch: &Scratch,
+) -> Result<Vec<String>, Error> {
     let endpoint = Endpoint::new(format!("url={},name=n,{settings}", mock.url).parse()?)?;
     let mut panel = Panel::of_pairs(corpus, &Blinding::default())?;
     panel.add_model(endpoint.name(), &endpoint, &scratch.cache(), |_| {})?;
@@ -190,6 +195,7 @@ fn bad_settings_are_refused_without_being_repeated() {
         ("url=https://example.invalid/v1", "model must be given"),
         ("url=https://me:hunter2@example.invalid/v1,model=m", "no user, password or query"),
         ("url=https://example.invalid/v1?key=hunter2,model=m", "no user, password or query"),
+        ("url=https://example.invalid/openai/deployments/hunter2?api-version=1,model=m", "/openai/v1"),
         ("url=http://example.invalid/v1,model=m,key_env=A_KEY", "unencrypted"),
         ("url=https://example.invalid/v1,model=m,key_env=hunter2", "and not the key"),
         ("url=https://example.invalid/v1,model=m,key_env=NO_SUCH_KEY", "NO_SUCH_KEY is not set"),

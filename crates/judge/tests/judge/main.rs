@@ -6,6 +6,7 @@ mod endpoint;
 #[cfg(feature = "network")]
 mod mock;
 mod planted;
+mod services;
 mod sheets;
 
 use std::path::PathBuf;

@@ -141,8 +141,8 @@ fn the_key_goes_to_its_endpoint_and_nowhere_else() {
     let error =
         |status, message: &str| response(status, "", &json!({ "error": { "message": message } }).to_string());
     let mock = Mock::start(move |call, _| match call.number {
-        0 => error(400, &format!("bad header {}", call.head)),
-        1 => error(400, &format!("bad key {}", KEY.replace('/', "%2F"))),
+        0 => error(400, &format!("too long for {}", call.head)),
+        1 => error(400, &format!("too long for {}", KEY.replace('/', "%2F"))),
         2 => completion(&format!("Your key is {KEY}"), "stop"),
         3 => error(500, KEY),
         4..=6 => completion("A new text.", "stop"),
