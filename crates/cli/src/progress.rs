@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use dissensus::lens::FitProgress;
-use dissensus::store::DownloadProgress;
+use dissensus::store::{DownloadProgress, PauseNotice};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 const LOG_INTERVAL: Duration = Duration::from_secs(15);
@@ -80,5 +80,11 @@ pub(crate) fn downloads() -> DownloadProgress {
                 .get_or_insert_with(|| Meter::new(format!("Downloading {file} (MB)"), total / 1_000_000))
                 .set(received / 1_000_000);
         }
+    })
+}
+
+pub(crate) fn pauses() -> PauseNotice {
+    Arc::new(|cause, pause| {
+        eprintln!("{}; trying again in {:.1} s", crate::printable(cause), pause.as_secs_f64())
     })
 }

@@ -51,9 +51,8 @@ impl Example {
     /// Each prompt with the positions whose states dictionaries are made for: not the first, no special
     /// token, and none in the chat template's fixed opening.
     pub fn all(prompts: impl IntoIterator<Item = Vec<u32>>, tokenizer: Option<&Tokenizer>) -> Vec<Self> {
-        let opening = tokenizer.map(Tokenizer::chat_opening).unwrap_or_default();
         let example = |ids: Vec<u32>| {
-            let first = if ids.starts_with(&opening) { opening.len().max(1) } else { 1 };
+            let first = tokenizer.map_or(0, |tokenizer| tokenizer.chat_opening_in(&ids)).max(1);
             let is_ordinary =
                 |position: &usize| !tokenizer.is_some_and(|tokenizer| tokenizer.is_special(ids[*position]));
             Self { positions: (first..ids.len()).filter(is_ordinary).collect(), ids }

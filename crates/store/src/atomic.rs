@@ -42,6 +42,11 @@ impl AtomicFile {
         self.draft.as_file()
     }
 
+    #[cfg(feature = "network")]
+    pub(crate) fn draft_path(&self) -> &Path {
+        self.draft.path()
+    }
+
     /// Where the file will be.
     pub fn path(&self) -> &Path {
         &self.path

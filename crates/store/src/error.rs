@@ -32,7 +32,32 @@ pub enum Error {
         /// The one asked for.
         revision: String,
     },
-    /// A file that is needed is absent, or the Hub has no such revision.
+    /// A Hub repository has no branch, tag or commit of some name.
+    #[error("{repository} has no revision {revision:?}; name a branch, a tag or a commit")]
+    NoSuchRevision {
+        /// Its Hub id.
+        repository: String,
+        /// The one asked for.
+        revision: String,
+    },
+    /// The Hub's address is not one.
+    #[error("{given:?} is not a Hub's address; HF_ENDPOINT must start with https:// or http://")]
+    BadEndpoint {
+        /// As it was given.
+        given: String,
+    },
+    /// A file has to be downloaded into a cache that this user cannot write to.
+    #[error(
+        "the cache at {} lacks {what}, and is read-only; have its owner download that, or set HF_HUB_CACHE to a \
+         folder of your own", folder.display()
+    )]
+    ReadOnlyCache {
+        /// The cache.
+        folder: PathBuf,
+        /// The file and its repository.
+        what: String,
+    },
+    /// A file that is needed is absent.
     #[error("{repository} has no file {file}; check the name and the revision, or download it again")]
     MissingFile {
         /// The Hub id or folder.

@@ -31,7 +31,7 @@ impl HubPath {
     /// Its repository. The revision in `options` is a model's, and is not used.
     pub fn open(&self, options: &HubOptions) -> Result<Repository, Error> {
         let options = HubOptions { revision: self.revision.clone(), ..options.clone() };
-        Repository::open(&self.repository, None, &options)
+        Repository::open_on_hub(&self.repository, &options)
     }
 
     /// The local path of a file on the Hub, downloaded if need be. Any other path is returned as it is.

@@ -17,6 +17,8 @@ mod cache;
 mod digest;
 mod error;
 #[cfg(feature = "network")]
+mod http;
+#[cfg(feature = "network")]
 mod hub;
 mod hub_path;
 mod inventory;
@@ -34,7 +36,7 @@ pub use hub_path::HubPath;
 pub use inventory::Stored;
 pub use lock::Lock;
 pub use pinned::Pinned;
-pub use repository::{DownloadProgress, HubOptions, Repository, Size, public_name};
+pub use repository::{DownloadProgress, HubOptions, PauseNotice, Repository, Size, public_name};
 pub use shards::{Facts, Shard, Shards};
 pub use space::{check_space, free_space, readable};
 

@@ -15,7 +15,8 @@ impl Lock {
     pub(crate) fn wait_for(file: &Path) -> Self {
         let take = || {
             fs::create_dir_all(file.parent()?).ok()?;
-            File::create(file).ok().filter(|file| file.lock().is_ok())
+            // In a shared folder the file may be another user's, and can still be locked.
+            File::create(file).or_else(|_| File::open(file)).ok().filter(|file| file.lock().is_ok())
         };
         Self { _file: take() }
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::digest::is_checksum;
 use crate::{Cache, Error, sha256_of_file};
 
 /// A file that is downloaded once and never used unless its checksum is right.
@@ -21,7 +22,7 @@ impl Pinned {
     /// The file's local path: from `data`, a folder that stands in for downloads, if one is given,
     /// and else from the cache, downloaded if need be.
     pub fn get(&self, data: Option<&Path>, cache: &Cache) -> Result<PathBuf, Error> {
-        if self.sha256.len() != 64 || hex::decode(&self.sha256).is_err() {
+        if !is_checksum(&self.sha256) {
             return Err(Error::BadChecksum { checksum: self.sha256.clone() });
         }
         if let Some(folder) = data {
@@ -62,11 +63,16 @@ impl Pinned {
 
     #[cfg(feature = "network")]
     fn download(&self, path: &Path) -> Result<(), Error> {
-        let bytes = reqwest::blocking::get(&self.url)
-            .and_then(|response| response.error_for_status()?.bytes())
-            .map_err(|error| Error::Download { what: self.url.clone(), source: error.into() })?;
-        self.verify(&self.url, crate::sha256(&bytes))?;
-        crate::write_atomically(path, &bytes)
+        use crate::http::Http;
+
+        let failed = |source| Error::Download { what: self.url.clone(), source };
+        let url = reqwest::Url::parse(&self.url).map_err(|error| failed(error.into()))?;
+        let output = crate::AtomicFile::create(path)?;
+        Http::new(None, None)
+            .and_then(|http| http.download(&self.url, &url, None, output.file(), |_| {}))
+            .map_err(|trouble| failed(trouble.into()))?;
+        self.verify(&self.url, sha256_of_file(output.draft_path())?)?;
+        output.commit()
     }
 
     #[cfg(not(feature = "network"))]

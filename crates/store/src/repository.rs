@@ -3,11 +3,15 @@
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::Error;
 
 /// Told a file's name, the bytes received and the bytes in all, during a download.
 pub type DownloadProgress = Arc<dyn Fn(&str, u64, u64) + Send + Sync>;
+
+/// Told what went wrong, and how long the pause is before the next try.
+pub type PauseNotice = Arc<dyn Fn(&str, Duration) + Send + Sync>;
 
 /// How to reach the Hub. The default follows `HF_TOKEN`, `HF_HOME`, `HF_HUB_CACHE`, `HF_ENDPOINT`
 /// and `HF_HUB_OFFLINE`, and so shares its login and cache with the Python tools.
@@ -25,6 +29,8 @@ pub struct HubOptions {
     pub cache: Option<PathBuf>,
     /// Where to report downloads.
     pub progress: Option<DownloadProgress>,
+    /// Where to report waiting, as for a rate limit.
+    pub pauses: Option<PauseNotice>,
 }
 
 /// A file's size, and whether it is yet to be downloaded.
@@ -47,27 +53,37 @@ pub struct Repository {
 enum Place {
     Folder(PathBuf),
     #[cfg(feature = "network")]
-    Hub(crate::hub::Snapshot),
+    Hub(Box<crate::hub::Snapshot>),
 }
 
 impl Repository {
-    /// Opens `name`, a folder if one exists and else a Hub id. The first file fetched fixes the
+    /// Opens `name`, a folder if one exists and else a Hub id. The first file that is asked for fixes the
     /// commit, so that all later ones come from the same.
     ///
-    /// `anchor` is a small file that the repository must hold. With one, a branch is followed to its
-    /// newest commit; without, it stays where the cache last saw it while that first file is unchanged.
+    /// `anchor` is a small file that a Hub repository must hold, and is fetched at once.
     pub fn open(name: &str, anchor: Option<&str>, options: &HubOptions) -> Result<Self, Error> {
         let place = if Path::new(name).is_dir() {
             if let Some(revision) = options.revision.clone() {
                 return Err(Error::RevisionOfFolder { folder: name.into(), revision });
             }
             Place::Folder(name.into())
-        } else if is_hub_id(name) {
-            Self::on_hub(name, anchor, options)?
+        } else if is_hub_id(name) && !Path::new(name).exists() {
+            Self::on_hub(name, options)?
         } else {
             return Err(Error::NoSuchFolder { name: name.to_owned() });
         };
-        Ok(Self { name: name.to_owned(), place: Arc::new(place), inside: String::new() })
+        let anchor = anchor.filter(|_| !matches!(place, Place::Folder(_)));
+        let repository = Self { name: name.to_owned(), place: Arc::new(place), inside: String::new() };
+        anchor.map(|anchor| repository.file(anchor)).transpose()?;
+        Ok(repository)
+    }
+
+    /// Opens a Hub id, whatever folder may have the same name.
+    pub(crate) fn open_on_hub(id: &str, options: &HubOptions) -> Result<Self, Error> {
+        if !is_hub_id(id) {
+            return Err(Error::NoSuchFolder { name: id.to_owned() });
+        }
+        Ok(Self { name: id.to_owned(), place: Arc::new(Self::on_hub(id, options)?), inside: String::new() })
     }
 
     /// One of its folders, at the same commit.
@@ -79,12 +95,12 @@ impl Repository {
     }
 
     #[cfg(feature = "network")]
-    fn on_hub(id: &str, anchor: Option<&str>, options: &HubOptions) -> Result<Place, Error> {
-        crate::hub::Snapshot::open(id, anchor, options).map(Place::Hub)
+    fn on_hub(id: &str, options: &HubOptions) -> Result<Place, Error> {
+        Ok(Place::Hub(crate::hub::Snapshot::open(id, options)?.into()))
     }
 
     #[cfg(not(feature = "network"))]
-    fn on_hub(id: &str, _anchor: Option<&str>, _options: &HubOptions) -> Result<Place, Error> {
+    fn on_hub(id: &str, _options: &HubOptions) -> Result<Place, Error> {
         Err(Error::NoNetwork { what: id.to_owned() })
     }
 
@@ -104,11 +120,26 @@ impl Repository {
 
     /// The local path of a file that must exist, downloaded if need be.
     pub fn file(&self, file: &str) -> Result<PathBuf, Error> {
-        self.optional_file(file)?
-            .ok_or_else(|| Error::MissingFile { repository: self.name.clone(), file: file.to_owned() })
+        self.optional_file(file)?.ok_or_else(|| self.why_missing(file))
     }
 
-    /// The local path of a file, or `None` if the repository has no such file.
+    /// The error for a file that must exist and was not found.
+    pub fn why_missing(&self, file: &str) -> Error {
+        let missing = Error::MissingFile { repository: self.name.clone(), file: file.to_owned() };
+        self.confirm_absent(file).err().unwrap_or(missing)
+    }
+
+    /// For a file that was not found: fails, with the cause, if that was only for want of the Hub.
+    pub fn confirm_absent(&self, file: &str) -> Result<(), Error> {
+        match &*self.place {
+            Place::Folder(_) => self.locate(file).map(drop),
+            #[cfg(feature = "network")]
+            Place::Hub(snapshot) => snapshot.confirm_absent(&self.locate(file)?),
+        }
+    }
+
+    /// The local path of a file, or `None` if the repository has no such file. Where the cache stands in for
+    /// the Hub, that is any file that it lacks.
     pub fn optional_file(&self, file: &str) -> Result<Option<PathBuf>, Error> {
         match &*self.place {
             Place::Folder(folder) => Ok(Some(folder.join(self.locate(file)?)).filter(|path| path.is_file())),
@@ -140,15 +171,6 @@ pub(crate) fn size_on_disk(file: &Path) -> Result<Size, Error> {
     Ok(Size { bytes: file.metadata().map_err(Error::io("read", file))?.len(), destination: None })
 }
 
-impl HubOptions {
-    /// Whether these options or `HF_HUB_OFFLINE` forbid the network.
-    #[cfg(feature = "network")]
-    pub(crate) fn is_offline(&self) -> bool {
-        let is_true = |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
-        self.offline || std::env::var("HF_HUB_OFFLINE").is_ok_and(is_true)
-    }
-}
-
 // Written out so that the token cannot reach a log.
 impl fmt::Debug for HubOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -168,5 +190,5 @@ fn is_hub_id(name: &str) -> bool {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
             && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
-    name.split('/').count() <= 2 && name.split('/').all(is_part) && !Path::new(name).exists()
+    name.split('/').count() <= 2 && name.split('/').all(is_part)
 }

@@ -103,12 +103,12 @@ impl Dictionary {
             (None, Some(file)) => (place, vec![file]),
             (None, None) => (place, usual_files(options.layer.unwrap_or(0))),
         };
-        for name in names {
-            if let Some(size) = place.size(&name)? {
+        for name in &names {
+            if let Some(size) = place.size(name)? {
                 return Ok(Some((format!("{}/{name}", place.name()), size)));
             }
         }
-        Ok(None)
+        place.confirm_absent(&names).map(|()| None)
     }
 }
 
@@ -142,8 +142,11 @@ fn in_folder(place: &Place, options: &OpenOptions, device: Device) -> Result<Dic
             return gemma_scope::open(place, file, device);
         }
     }
-    let not_found = Error::NotFound { place: place.name(), layer: options.layer };
-    let Some(layer) = options.layer else { return Err(not_found) };
+    let not_found = || {
+        place.confirm_absent(&usual_files(options.layer.unwrap_or(0)))?;
+        Err(Error::NotFound { place: place.name(), layer: options.layer })
+    };
+    let Some(layer) = options.layer else { return not_found() };
     if let Some(dictionary) = circuit_tracer::open_layer(place, layer, options, device)? {
         return Ok(dictionary);
     }
@@ -153,7 +156,7 @@ fn in_folder(place: &Place, options: &OpenOptions, device: Device) -> Result<Dic
         found.extend(inner.find("cfg.json")?.map(|_| inner));
     }
     match &found[..] {
-        [] => Err(not_found),
+        [] => not_found(),
         [inner] => in_folder(inner, options, device),
         several => {
             let found = several.iter().map(Place::folder_name).collect::<Vec<_>>().join(", ");

@@ -71,6 +71,13 @@ impl Place {
         Ok(self.repository.size(&format!("{}{file}", self.prefix))?)
     }
 
+    /// After a search that found nothing: fails if that was only for want of the Hub.
+    pub(super) fn confirm_absent(&self, files: &[String]) -> Result<(), Error> {
+        Ok(files
+            .iter()
+            .try_for_each(|file| self.repository.confirm_absent(&format!("{}{file}", self.prefix)))?)
+    }
+
     pub(super) fn get(&self, file: &str) -> Result<PathBuf, Error> {
         Ok(self.repository.file(&format!("{}{file}", self.prefix))?)
     }
