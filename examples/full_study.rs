@@ -42,7 +42,7 @@ fn main() -> Result<()> {
 fn find(study: &Study, cache: &Cache) -> Result<Findings> {
     let settings = study.settings();
     let hub = HubOptions { revision: settings.revision.clone(), ..HubOptions::default() };
-    let model = Model::open(&settings.model, &hub, Placement::new(DeviceChoice::Auto, Dtype::F32)?)?;
+    let model = Model::open(&settings.model, &hub, Placement::new(DeviceChoice::Auto, Dtype::Auto)?)?;
     let states = ModelSource::new(&model)?;
     let mut findings = study.run(&states, cache, |_progress| {})?;
     if settings.dictionary.is_some() {

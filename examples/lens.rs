@@ -19,7 +19,7 @@ const TEXTS: [&str; 2] = [
 fn main() -> anyhow::Result<()> {
     dissensus::tensor::reuse_freed_memory();
     let name = std::env::args().nth(1).unwrap_or_else(|| "HuggingFaceTB/SmolLM2-135M-Instruct".into());
-    let model = Model::open(&name, &HubOptions::default(), Placement::new(DeviceChoice::Auto, Dtype::F32)?)?;
+    let model = Model::open(&name, &HubOptions::default(), Placement::new(DeviceChoice::Auto, Dtype::Auto)?)?;
     let (tokenizer, last) = (model.tokenizer()?, model.config().blocks() - 1);
 
     let prompts =

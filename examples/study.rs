@@ -23,7 +23,7 @@ fn main() -> anyhow::Result<()> {
     let design = study.check()?;
     println!("{} pairs agree and {} disagree", design.same, design.different);
 
-    let placement = Placement::new(DeviceChoice::Auto, Dtype::F32)?;
+    let placement = Placement::new(DeviceChoice::Auto, Dtype::Auto)?;
     let model = Model::open(&study.settings().model, &HubOptions::default(), placement)?;
     let findings = study.run(&ModelSource::new(&model)?, &Cache::standard()?, |progress| {
         println!("read {} of {} passages", progress.read, progress.passages);

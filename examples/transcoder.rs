@@ -12,7 +12,7 @@ const DICTIONARY: &str = "hf://google/gemma-scope-2-270m-it/transcoder_all/layer
 
 fn main() -> anyhow::Result<()> {
     let argument = |index, default: &str| std::env::args().nth(index).unwrap_or_else(|| default.into());
-    let placement = Placement::new(DeviceChoice::Auto, Dtype::F32)?;
+    let placement = Placement::new(DeviceChoice::Auto, Dtype::Auto)?;
     let model = Model::open(&argument(1, "google/gemma-3-270m-it"), &HubOptions::default(), placement)?;
     let options = OpenOptions { layer: Some(argument(3, "9").parse()?), ..OpenOptions::default() };
     let transcoder = Dictionary::open(&argument(2, DICTIONARY), &options, placement.device)?;

@@ -22,8 +22,8 @@ Keep = Callable[[Tensor], None]
 Forward = Callable[[Tensor, Keep], None]
 
 
-def load_transformers(name: str, blocks: int) -> Forward:
-    model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32)
+def load_transformers(name: str, blocks: int, dtype: torch.dtype) -> Forward:
+    model = transformers.AutoModel.from_pretrained(name, dtype=dtype)
     model.layers, model.norm = model.layers[:blocks], torch.nn.Identity()
 
     def forward(ids: Tensor, keep: Keep) -> None:
@@ -35,10 +35,10 @@ def load_transformers(name: str, blocks: int) -> Forward:
     return forward
 
 
-def load_transformer_lens(name: str, blocks: int) -> Forward:
+def load_transformer_lens(name: str, blocks: int, dtype: torch.dtype) -> Forward:
     from transformer_lens.model_bridge import TransformerBridge
 
-    model = TransformerBridge.boot_transformers(name, device="cpu", dtype=torch.float32)
+    model = TransformerBridge.boot_transformers(name, device="cpu", dtype=dtype)
 
     def forward(ids: Tensor, keep: Keep) -> None:
         hooks = [(f"blocks.{block}.hook_out", lambda output, hook: keep(output)) for block in range(blocks)]
@@ -48,7 +48,10 @@ def load_transformer_lens(name: str, blocks: int) -> Forward:
 
 
 def pool(kept: list[Tensor], lengths: Tensor, how: str, output: Tensor) -> None:
-    kept.append(output[torch.arange(len(lengths)), lengths - 1] if how == "last" else output[:, 1:].mean(1))
+    if how == "last":
+        kept.append(output[torch.arange(len(lengths)), lengths - 1])
+    else:
+        kept.append(output[:, 1:].mean(1, dtype=torch.float32))
 
 
 def read(forward: Forward, tokenizer: Any, work: dict[str, Any], batch: int) -> Tensor:
@@ -72,7 +75,7 @@ def main() -> None:
     work = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
     transformers.logging.disable_progress_bar()
     load = {"Transformers": load_transformers, "TransformerLens": load_transformer_lens}[sys.argv[2]]
-    forward = load(work["model"], work["last_block"] + 1)
+    forward = load(work["model"], work["last_block"] + 1, getattr(torch, work.get("dtype", "float32")))
     tokenizer = transformers.AutoTokenizer.from_pretrained(work["model"])
 
     def timed(batch: int) -> tuple[float, int, Tensor]:
@@ -84,7 +87,8 @@ def main() -> None:
         forward(torch.ones(8, 64, dtype=torch.long), lambda _: None)
         best = min(timed(batch) for batch in BATCH_SIZES)
         seconds = min(best[0], *(timed(best[1])[0] for _ in range(work["runs"] - 1)))
-    print(json.dumps({"seconds": seconds, "batch": best[1], "states": best[2][:, -1].flatten().tolist()}))
+    states = {"every_block": best[2]} if "dtype" in work else {"states": best[2][:, -1]}
+    print(json.dumps({"seconds": seconds, "batch": best[1]} | {key: x.flatten().tolist() for key, x in states.items()}))
 
 
 if __name__ == "__main__":

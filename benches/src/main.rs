@@ -10,6 +10,7 @@ mod generation;
 mod lens;
 mod lens_curve;
 mod matching;
+mod precision;
 mod process;
 mod published_recipe;
 mod readings;
@@ -47,11 +48,12 @@ fn main() -> Result<()> {
     let (part, data) = (next()?, arguments.next());
     let data = data.as_deref();
     // A part is chosen by its own name or by its group's.
-    let parts: [Part<'_>; 19] = [
+    let parts: [Part<'_>; 20] = [
         // First, while this process has used no memory.
         ("all", "scale", &|| scale::run(&peers.folder)),
         ("all", "comparison", &|| comparison::run(&peers)),
         ("all", "readings", &|| readings::run(&peers, &model()?, &argkp(data)?)),
+        ("all", "precision", &|| precision::run(&peers, &argkp(data)?)),
         ("all", "lens", &|| lens::run(&peers, &model()?, &argkp(data)?)),
         ("all", "dictionaries", &|| dictionaries::run(&peers, &model()?, &argkp(data)?)),
         ("all", "generation", &|| generation::run(&peers, &model()?)),

@@ -24,7 +24,7 @@ usage: cargo xtask TASK [--data DIR]
   build                  leave target/release/dissensus
   setup                  only get libtorch, so that plain cargo works
   lint                   rustfmt, clippy, rustdoc, ruff, mypy and the crates' layering
-  bench [PART]           time dissensus beside its Python peers; PART is comparison, readings,
+  bench [PART]           time dissensus beside its Python peers; PART is comparison, readings, precision,
                          dictionaries, lens, generation, scale or matching; or one of the long ones,
                          which run only by name: matching-wide, streaming, growth, forecast and gpu
   reproduce argkp        the ArgKP study of docs/results.md
@@ -69,7 +69,9 @@ fn run(mut arguments: Vec<String>) -> Result {
         ["lint"] => &tasks::lint,
         ["bench"] => &|| tasks::bench("all", data),
         ["bench", _] => &|| tasks::bench(&arguments[1], data),
-        ["reproduce", "argkp"] => &|| studies::run("fixtures/argkp/study.toml", "argkp", data, &[]),
+        ["reproduce", "argkp"] => {
+            &|| studies::run("fixtures/argkp/study.toml", "argkp", data, &[studies::AS_RECORDED.as_ref()])
+        }
         ["reproduce", "song"]
         | ["reproduce", "song", "small"]
         | ["reproduce", "song", "--profile", "small"] => &|| studies::song_small(data),

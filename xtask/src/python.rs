@@ -16,6 +16,8 @@ const PEERS: &[&str] = &[
     "eai-sparsify==1.3.3",
     "scipy==1.17.1",
     "statsmodels==0.15.0",
+    // For the published chat templates that it ships.
+    "trl==1.21.0",
     // For `transformers serve`, the real server that judging is tested against.
     "accelerate==1.16.0",
     "fastapi==0.170.7",

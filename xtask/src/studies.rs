@@ -7,6 +7,9 @@ use crate::Result;
 use crate::shell::{Run, command, scratch};
 use crate::tasks::build;
 
+/// The recorded figures are in f32, which every machine computes alike.
+pub(crate) const AS_RECORDED: &str = "--dtype=f32";
+
 /// Runs a study into the folder `name` of the target folder.
 pub(crate) fn run(settings: &str, name: &str, data: Option<&Path>, flags: &[&OsStr]) -> Result {
     let mut study = command(build()?);
@@ -17,14 +20,18 @@ pub(crate) fn run(settings: &str, name: &str, data: Option<&Path>, flags: &[&OsS
 /// The study, then the two models as readers of its features, then the report again with their sorting.
 pub(crate) fn song_small(data: Option<&Path>) -> Result {
     let (settings, name) = ("fixtures/song/small.toml", "song-small");
-    run(settings, name, data, &[])?;
+    run(settings, name, data, &[AS_RECORDED.as_ref()])?;
     let sorting = scratch("song-small-sorting.csv")?;
     let mut judge = command(build()?);
-    judge.args(["judge", "--overwrite", "--features"]).arg(scratch(name)?).arg("--out").arg(&sorting);
+    judge
+        .args(["judge", AS_RECORDED, "--overwrite", "--features"])
+        .arg(scratch(name)?)
+        .arg("--out")
+        .arg(&sorting);
     judge
         .args(["135M", "360M"].map(|size| format!("--model=HuggingFaceTB/SmolLM2-{size}-Instruct")))
         .run()?;
-    run(settings, name, data, &["--sorting".as_ref(), sorting.as_ref()])
+    run(settings, name, data, &[AS_RECORDED.as_ref(), "--sorting".as_ref(), sorting.as_ref()])
 }
 
 /// In the precision that the models were published in, and their lenses fitted in.
@@ -40,7 +47,7 @@ pub(crate) fn relations(data: Option<&Path>) -> Result {
     let (binary, folder) = (build()?, scratch("causal")?);
     std::fs::create_dir_all(&folder)?;
     let run = |arguments: &str| {
-        let shared = "--model HuggingFaceTB/SmolLM2-135M-Instruct --tokens 120000 --text";
+        let shared = "--model HuggingFaceTB/SmolLM2-135M-Instruct --dtype f32 --tokens 120000 --text";
         command(&binary)
             .current_dir(&folder)
             .args(arguments.split(' ').chain(shared.split(' ')))

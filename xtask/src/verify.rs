@@ -49,6 +49,9 @@ fn oracles() -> Result {
     for script in [
         "tiny_models.py",
         "tiny_chat.py",
+        "jinja_cases.py",
+        "tokenizer_files.py",
+        "sampling.py",
         "real_models.py",
         "dictionaries.py",
         "lenses.py",

@@ -9,6 +9,7 @@ use dissensus::corpus::Encoding;
 use dissensus::model::{DeviceChoice, Dtype, HubOptions, Model, Placement};
 use dissensus::store::{Cache, readable};
 use dissensus::study::{Settings, Study};
+use dissensus::tensor::has_native_bf16;
 
 use crate::progress;
 
@@ -34,9 +35,9 @@ pub(crate) struct ComputeOptions {
     /// auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     device: DeviceChoice,
-    /// f32 or bf16 [default: f32]
-    #[arg(long)]
-    pub dtype: Option<Dtype>,
+    /// auto, f32 or bf16. auto is bf16 for weights that are stored so, on a device that multiplies it natively
+    #[arg(long, default_value = "auto")]
+    dtype: Dtype,
     /// What weights and states may take of the device, as in 20GB; weights that do not fit are streamed
     /// [default: most of what is available]
     #[arg(long, value_name = "SIZE")]
@@ -77,14 +78,19 @@ impl CorpusOptions {
 
 impl ComputeOptions {
     pub(crate) fn placement(&self) -> Result<Placement> {
-        Ok(Placement::new(self.device, self.dtype.unwrap_or_default())?)
+        Ok(Placement::new(self.device, self.dtype)?)
     }
 
     pub(crate) fn configure(&self, model: Model) -> Model {
         let (tokens, memory) = (model.batch_tokens(), model.memory());
         model
             .with_batch_tokens(self.batch_tokens.map_or(tokens, NonZeroUsize::get))
-            .with_memory(self.memory.map_or(memory, |size| size.0))
+            .with_memory(self.memory().unwrap_or(memory))
+    }
+
+    /// What --memory allows, if it was given.
+    pub(crate) fn memory(&self) -> Option<u64> {
+        self.memory.map(|size| size.0)
     }
 
     pub(crate) fn open(&self, name: &str, download: &DownloadOptions) -> Result<Model> {
@@ -98,15 +104,17 @@ impl ComputeOptions {
         download: &DownloadOptions,
         budget: Option<u64>,
     ) -> Result<Model> {
-        let placement = self.placement()?;
+        let model = self.configure(Model::open(name, &download.hub(), self.placement()?)?);
+        let placement = model.placement();
         eprintln!("Using {name} on {placement}");
-        let model = self.configure(Model::open(name, &download.hub(), placement)?);
         let budget = budget.unwrap_or(model.memory());
         let model = model.with_memory(budget);
         if model.streams() {
             let [needed, budget] = [model.memory_needs(0).resident, budget].map(readable);
+            let could_halve = placement.dtype == Dtype::F32 && has_native_bf16(placement.device);
+            let hint = if could_halve { "; --dtype bf16 would halve that" } else { "" };
             eprintln!(
-                "Holding its weights would take {needed}, and it may take {budget}, so they are streamed"
+                "Holding its weights would take {needed}, and it may take {budget}, so they are streamed{hint}"
             );
         }
         Ok(model)
@@ -116,7 +124,13 @@ impl ComputeOptions {
 impl DownloadOptions {
     pub(crate) fn hub(&self) -> HubOptions {
         let (revision, progress) = (self.revision.clone(), Some(progress::downloads()));
-        HubOptions { revision, offline: self.offline, progress, ..HubOptions::default() }
+        HubOptions {
+            revision,
+            offline: self.offline,
+            progress,
+            pauses: Some(progress::pauses()),
+            ..HubOptions::default()
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use dissensus::lens::Lens;
-use dissensus::model::{ChatOptions, HubOptions, Placement, Sampling};
+use dissensus::model::{ChatOptions, HubOptions, Sampling};
 use dissensus::nla::{Injection, Pair, PairOptions};
 use dissensus::{Thinker, Views};
 
@@ -28,11 +28,12 @@ impl PairChoice {
         name: &str,
         layer: Option<usize>,
         hub: HubOptions,
-        placement: Placement,
+        compute: &ComputeOptions,
     ) -> Result<Pair> {
         let options =
             PairOptions { reconstructor: self.reconstructor.clone(), layer, injection: self.injection, hub };
-        let pair = Pair::open(name, &options, placement)?;
+        let pair = Pair::open(name, &options, compute.placement()?)?;
+        let pair = compute.memory().into_iter().fold(pair, Pair::with_memory);
         if pair.is_toy() {
             eprintln!("{name} is a toy, and says nothing of real models");
         }
@@ -85,12 +86,12 @@ impl ViewOptions {
         let model =
             self.compute.open(self.model.as_ref().context("name a model with --model")?, &self.download)?;
         // The revision is the model's.
-        let (hub, placement) = (|| HubOptions { revision: None, ..self.download.hub() }, model.placement());
+        let hub = || HubOptions { revision: None, ..self.download.hub() };
         let sampling = self.sampling.for_model(&model)?;
         let pair = self
             .pair
             .as_ref()
-            .map(|name| self.pair_choice.open(name, self.block, hub(), placement))
+            .map(|name| self.pair_choice.open(name, self.block, hub(), &self.compute))
             .transpose()?;
         let lens = self.lens.as_ref().map(|name| Lens::open(name, &hub())).transpose()?;
         let dictionary =

@@ -12,7 +12,7 @@ use crate::windows::chat_tokens;
 const BATCH: usize = 8;
 
 /// Replies with a [`Model`], thinking off. Where the allowed answers are listed, it scores each as a whole
-/// sequence of tokens and gives the likeliest. Otherwise it generates greedily.
+/// sequence of tokens and gives the likeliest. Otherwise it generates greedily, with the model's repetition penalty.
 pub struct LocalChat<'a> {
     model: &'a Model,
     tokenizer: &'a Tokenizer,
@@ -53,7 +53,8 @@ impl<'a> LocalChat<'a> {
         };
         let prompts = requests.iter().map(|(_, request)| self.encode(&request.prompt));
         let prompts: Vec<Vec<u32>> = prompts.collect::<Result<_, _>>().map_err(failed)?;
-        let sampling = Sampling::greedy(max_tokens);
+        let repetition_penalty = self.model.usual_sampling(max_tokens, 0).repetition_penalty;
+        let sampling = Sampling { repetition_penalty, ..Sampling::greedy(max_tokens) };
         let generation = self.model.generation(&prompts, sampling).map_err(failed)?;
         let replies = generation.stop_at(|id| self.tokenizer.is_special(id)).finish().map_err(failed)?;
         for (&(index, request), (new, end)) in requests.iter().zip(replies) {

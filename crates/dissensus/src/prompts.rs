@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use dissensus_corpus::{Encoding, Place};
-use dissensus_model::{ChatOptions, Message, Model, Tokens};
+use dissensus_model::{Conversation, Model, Tokens};
 use dissensus_nla::Lesson;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::Error;
 
@@ -24,17 +25,16 @@ pub struct PromptFile {
 #[derive(Deserialize)]
 struct Line {
     text: Option<String>,
-    messages: Option<Vec<Message>>,
+    messages: Option<IgnoredAny>,
     ids: Option<Vec<u32>>,
-    thinking: Option<bool>,
     #[serde(default)]
     explanation: serde_json::Value,
 }
 
 impl PromptFile {
     /// Reads one prompt a line: `{"text": …}`, tokenised as the tokenizer does by default;
-    /// `{"messages": […]}`, put through the chat template, with `"thinking"` if it offers that
-    /// choice; or `{"ids": […]}`.
+    /// `{"messages": […]}`, with any other keys of a [`Conversation`], put through the chat
+    /// template; or `{"ids": […]}`.
     pub fn read(file: &Path, encoding: Encoding, model: &Model) -> Result<Self, Error> {
         let mut prompts = Self {
             file: file.to_owned(),
@@ -56,9 +56,10 @@ impl PromptFile {
                 (Some(text), None, None) => {
                     Some(model.tokenizer().and_then(|tokenizer| tokenizer.encode(&text)))
                 }
-                (None, Some(messages), None) => {
-                    let options = ChatOptions { thinking: parsed.thinking };
-                    Some(model.tokenizer().and_then(|tokenizer| tokenizer.encode_chat(&messages, options)))
+                (None, Some(_), None) => {
+                    let chat: Conversation =
+                        serde_json::from_str(content).map_err(|error| refuse(&error.to_string()))?;
+                    Some(model.tokenizer().and_then(|tokenizer| tokenizer.encode_conversation(chat)))
                 }
                 (None, None, Some(_)) => None,
                 (None, None, None) => return Err(refuse("there is no prompt")),

@@ -11,7 +11,7 @@ use crate::merge::Mean;
 use crate::{Card, Error, FitRecord, Lens, Precision};
 
 /// Raise it when the same inputs should give another lens.
-const FIT_VERSION: u32 = 1;
+const FIT_VERSION: u32 = 2;
 /// A large lens takes long to write, so between saves the fit works this many times as long as one took.
 const WORK_PER_SAVE: u32 = 20;
 

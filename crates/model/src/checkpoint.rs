@@ -6,7 +6,8 @@ use std::path::Path;
 use dissensus_store::{Repository, Size, check_space};
 use dissensus_tensor::{Placement, TensorFile};
 use serde::Deserialize;
-use tch::Tensor;
+use serde_json::Value;
+use tch::{Kind, Tensor};
 
 use crate::Error;
 use crate::decoder::indices;
@@ -16,6 +17,7 @@ use crate::error::read_json;
 const PREFIXES: [&str; 6] =
     ["", "model.", "transformer.", "language_model.model.", "model.language_model.", "language_model."];
 const WHOLE: &str = "model.safetensors";
+const INDEX: &str = "model.safetensors.index.json";
 
 /// Hands out weights by their name without its prefix, such as `layers.0.mlp.up_proj.weight`.
 pub(crate) trait Weights {
@@ -32,6 +34,19 @@ pub(crate) trait Weights {
     }
 }
 
+/// Hands out other weights in f32.
+pub(crate) struct Widened<'a>(pub &'a dyn Weights);
+
+impl Weights for Widened<'_> {
+    fn get(&self, name: &str, shape: &[i64]) -> Result<Tensor, Error> {
+        Ok(self.0.get(name, shape)?.f_to_kind(Kind::Float)?)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.0.has(name)
+    }
+}
+
 pub(crate) struct Checkpoint {
     model: String,
     files: Vec<TensorFile>,
@@ -44,31 +59,57 @@ fn shards(repository: &Repository) -> Result<BTreeSet<String>, Error> {
     struct Index {
         weight_map: BTreeMap<String, String>,
     }
-    let index = repository.optional_file("model.safetensors.index.json")?;
-    let index = index.ok_or_else(|| Error::NoWeights { model: repository.name().to_owned() })?;
+    let Some(index) = repository.optional_file(INDEX)? else {
+        [WHOLE, INDEX].into_iter().try_for_each(|file| repository.confirm_absent(file))?;
+        return Err(Error::NoWeights { model: repository.name().to_owned() });
+    };
     Ok(read_json::<Index>(&index)?.weight_map.into_values().collect())
+}
+
+fn open_files(repository: &Repository) -> Result<Vec<TensorFile>, Error> {
+    let paths = match repository.optional_file(WHOLE)? {
+        Some(whole) => vec![whole],
+        None => shards(repository)?.iter().map(|shard| repository.file(shard)).collect::<Result<_, _>>()?,
+    };
+    Ok(paths.iter().map(|path| TensorFile::open(path)).collect::<Result<_, _>>()?)
+}
+
+/// By the matrices alone, since some checkpoints keep their norms or buffers wider.
+fn is_bf16(files: &[TensorFile]) -> bool {
+    files.iter().all(|file| {
+        let mut matrices =
+            file.names().into_iter().filter(|name| file.shape(name).is_ok_and(|shape| shape.len() == 2));
+        matrices.all(|name| file.kind(&name).is_ok_and(|kind| kind == Kind::BFloat16))
+    })
 }
 
 impl Checkpoint {
     pub(crate) fn open(repository: &Repository, placement: Placement) -> Result<Self, Error> {
         let model = repository.name().to_owned();
-        // If the Hub cannot be asked, the cache may serve all the same, and the download will say if not.
-        let sizes = Self::sizes(repository).unwrap_or_default();
+        let sizes = Self::sizes(repository)?;
         let absent = sizes.iter().filter_map(|size| Some((size.destination.as_deref()?, size.bytes)));
         check_space("the model's download", &absent.collect::<Vec<_>>())?;
-        let paths = match repository.optional_file(WHOLE)? {
-            Some(whole) => vec![whole],
-            None => {
-                shards(repository)?.iter().map(|shard| repository.file(shard)).collect::<Result<_, _>>()?
-            }
-        };
-        let files: Vec<TensorFile> =
-            paths.iter().map(|path| TensorFile::open(path)).collect::<Result<_, _>>()?;
+        let files = open_files(repository)?;
         let names = files
             .iter()
             .enumerate()
             .flat_map(|(at, file)| file.names().into_iter().map(move |name| (name, at)));
-        Ok(Self { model, file_of: names.collect(), files, placement })
+        Ok(Self { model, file_of: names.collect(), placement: placement.for_weights(is_bf16(&files)), files })
+    }
+
+    /// With its precision settled.
+    pub(crate) fn placement(&self) -> Placement {
+        self.placement
+    }
+
+    /// Whether weights are stored in bf16, without fetching them: by their files if those are here, and else by the config.
+    pub(crate) fn is_stored_in_bf16(repository: &Repository, sizes: &[Size]) -> Result<bool, Error> {
+        if sizes.iter().all(|size| size.destination.is_none()) {
+            return Ok(is_bf16(&open_files(repository)?));
+        }
+        let config: Value = read_json(&repository.file("config.json")?)?;
+        let stated = [&config, &config["text_config"]].map(|part| [&part["dtype"], &part["torch_dtype"]]);
+        Ok(stated.as_flattened().iter().find_map(|dtype| dtype.as_str()) == Some("bfloat16"))
     }
 
     /// The sizes of the weights' files, none of which is fetched.
@@ -76,8 +117,8 @@ impl Checkpoint {
         if let Some(whole) = repository.size(WHOLE)? {
             return Ok(vec![whole]);
         }
-        let sizes = shards(repository)?.into_iter().filter_map(|shard| repository.size(&shard).transpose());
-        Ok(sizes.collect::<Result<_, _>>()?)
+        let size = |shard: &String| repository.size(shard)?.ok_or_else(|| repository.why_missing(shard));
+        Ok(shards(repository)?.iter().map(size).collect::<Result<_, _>>()?)
     }
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {

@@ -19,7 +19,7 @@ pub enum Error {
     /// A config names an architecture that is not implemented.
     #[error(
         "{}: the model_type {found:?} is not a supported family; use a model of type gemma3, gemma3_text, gemma2, \
-         qwen3, qwen2, llama or gpt2", file.display()
+         qwen3, qwen2, llama, smollm3 or gpt2", file.display()
     )]
     UnknownFamily {
         /// The config.
@@ -90,7 +90,9 @@ pub enum Error {
         budget: u64,
     },
     /// The tokenizer was asked of a model that came without one.
-    #[error("{model} has no tokenizer.json; add one, or give prompts as token ids")]
+    #[error(
+        "{model} has no tokenizer.json, nor vocab.json and merges.txt; save its tokenizer with Transformers, or give prompts as token ids"
+    )]
     NoTokenizer {
         /// The model's name.
         model: String,
@@ -104,6 +106,12 @@ pub enum Error {
     /// The chat template is malformed, or refuses the conversation.
     #[error("the model's chat template failed on these messages")]
     ChatTemplate(#[from] minijinja::Error),
+    /// A conversation is empty, or one of its messages lacks a part.
+    #[error("{problem}")]
+    BadConversation {
+        /// Which message, and which part.
+        problem: String,
+    },
     /// A text is not the name of a site.
     #[error(
         "{given:?} is not a site; use hook_embed, logits, or blocks.N. followed by one of {}",
@@ -173,17 +181,23 @@ pub enum Error {
         /// Its index, from 0.
         prompt: usize,
     },
-    /// The temperature for sampling is negative or not finite.
-    #[error("the temperature is {temperature}, and must be zero or more")]
-    Temperature {
+    /// A setting for sampling is out of its range.
+    #[error("{name} is {found}, and must be {expected}")]
+    Sampling {
+        /// The setting, in words.
+        name: &'static str,
         /// As it was given.
-        temperature: f64,
+        found: f64,
+        /// Its range, worded to follow "must be".
+        expected: &'static str,
     },
-    /// The share of probability to sample from is not above 0 and at most 1.
-    #[error("top_p is {top_p}, and must be above 0 and at most 1")]
-    TopP {
-        /// As it was given.
-        top_p: f64,
+    /// The model's settings for generating ask for something that is not implemented, or are malformed.
+    #[error("{}: {problem}; to generate all the same, use --no-model-rules", file.display())]
+    GenerationRule {
+        /// The file that has them.
+        file: PathBuf,
+        /// Which setting, and what is wrong with it.
+        problem: String,
     },
     /// An edit or a look-up names a prompt past the last.
     #[error("there is no prompt {prompt} among {prompts}")]

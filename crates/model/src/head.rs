@@ -1,15 +1,13 @@
 //! The final norm and the output head, for states that did not come straight from the last block.
 
-use tch::{Kind, Tensor};
+use tch::Tensor;
 
 use crate::{Error, Model};
 
 impl Model {
     /// The f32 logits that the model would give if `states`, `[rows, width]`, were its last block's output.
     pub fn logits_of(&self, states: &Tensor) -> Result<Tensor, Error> {
-        let placement = self.placement();
-        let states = states.f_to_device(placement.device)?.f_to_kind(placement.kind())?;
-        Ok(self.decoder.logits(&states)?.f_to_kind(Kind::Float)?)
+        self.decoder.logits(&states.f_to_device(self.placement().device)?)
     }
 
     /// For each token, the direction in the last block's output that raises its logit: its row of

@@ -54,16 +54,13 @@ impl Model {
         let config = self.config();
         let (square, attention) =
             (config.width * config.width, 3 * config.heads * config.head_width * tokens);
-        self.placement().bytes(positions * (square + attention))
-            + ((blocks + 3) * square * size_of::<f32>()) as u64
+        self.placement().bytes(positions * attention)
+            + ((positions + blocks + 3) * square * size_of::<f32>()) as u64
     }
 
+    /// In f32, like the residual stream that they flow back along.
     fn identities(&self, count: usize) -> Result<Tensor, Error> {
-        let placement = self.placement();
-        Ok(Tensor::f_eye(self.config().width as i64, (placement.kind(), placement.device))?.f_repeat([
-            count as i64,
-            1,
-            1,
-        ])?)
+        let identity = Tensor::f_eye(self.config().width() as i64, (Kind::Float, self.placement().device))?;
+        Ok(identity.f_repeat([count as i64, 1, 1])?)
     }
 }

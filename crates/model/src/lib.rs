@@ -1,4 +1,4 @@
-//! One decoder for Gemma-3, Gemma-2, Qwen3, Qwen2.5, Llama and GPT-2, whose activations can be read
+//! One decoder for Gemma-3, Gemma-2, Qwen3, Qwen2.5, Llama, SmolLM3 and GPT-2, whose activations can be read
 //! and changed at named [`Site`]s. Weights are used as published, and no token is added unasked.
 //!
 //! [`Model::run`] takes one batch, with edits and gradients. [`Model::capture`] streams pooled
@@ -51,5 +51,5 @@ pub use model::{Identity, Model};
 pub use nudge::Nudge;
 pub use run::{Run, Trace};
 pub use site::{Point, Site};
-pub use text::{ChatOptions, Message, Part, Piece, TextStream, Tokenizer, Tokens};
+pub use text::{ChatOptions, Conversation, Message, Part, Piece, TextStream, Tokenizer, Tokens};
 pub use trainable::Trainable;

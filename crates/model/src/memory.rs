@@ -38,7 +38,7 @@ impl MemoryNeeds {
     pub(crate) fn of(config: &Config, placement: Placement, bytes: u64) -> Self {
         // A matrix is there twice over while it is read, or repacked for a product.
         let passing = 2 * config.width * config.mlp_width;
-        let streamed = placement.bytes(config.weights_per_block() + passing).saturating_add(bytes);
+        let streamed = (config.first_block_bytes() + placement.bytes(passing)).saturating_add(bytes);
         Self {
             resident: config
                 .weight_bytes(Site::Logits, placement)
@@ -54,8 +54,8 @@ impl Config {
     pub(crate) fn working_bytes(&self, rows: usize, placement: Placement) -> u64 {
         let attention = 3 * (self.heads + self.kv_heads) * self.head_width;
         let mlp = 2 * self.mlp_width * rows.min(most_mlp_rows(placement.device));
-        // Norms compute in f32 whatever the precision.
-        (rows * 6 * self.width * size_of::<f32>()) as u64 + placement.bytes(rows * attention + mlp)
+        // In the first block all are f32, whatever the precision.
+        ((rows * (6 * self.width + attention) + mlp) * size_of::<f32>()) as u64
     }
 
     /// One prompt's rows at a site, or its attention pattern, in f32.

@@ -58,17 +58,19 @@ impl Model {
 
     fn load(repository: &Repository, placement: Placement, with_head: bool) -> Result<Self, Error> {
         let mut files = vec![repository.file("config.json")?];
-        let config = Config::read(&files[0])?;
+        let (config, mut text_files) = (Config::read(&files[0])?, Vec::new());
+        // The small files first, so that a cache with the weights has all that is needed.
+        let (tokenizer, settings) =
+            (Tokenizer::open(repository, config.family(), &mut text_files)?, Settings::read(repository)?);
         let checkpoint = Checkpoint::open(repository, placement)?;
         checkpoint.rehearse(|weights| Decoder::ask_for_all(&config, weights, with_head))?;
-        files.extend(checkpoint.paths().map(PathBuf::from));
-        let tokenizer = Tokenizer::open(repository, &mut files)?;
-        let commit = repository.commit().map(str::to_owned);
+        files.extend(checkpoint.paths().map(PathBuf::from).chain(text_files));
+        let (commit, placement) = (repository.commit().map(str::to_owned), checkpoint.placement());
         Ok(Self {
             tokenizer,
             commit,
             files,
-            settings: Settings::read(repository)?,
+            settings,
             ..Self::new(repository.name().to_owned(), Decoder::new(config, Box::new(checkpoint), placement))
         })
     }
@@ -79,12 +81,14 @@ impl Model {
         let repository = Repository::open(name, Some("config.json"), hub)?;
         let (config, sizes) =
             (Config::read(&repository.file("config.json")?)?, Checkpoint::sizes(&repository)?);
-        let tokenizer = Tokenizer::open(&repository, &mut Vec::new())?;
+        let tokenizer = Tokenizer::open(&repository, config.family(), &mut Vec::new())?;
+        let placement = placement.for_weights(Checkpoint::is_stored_in_bf16(&repository, &sizes)?);
         Ok((Self { tokenizer, name: name.to_owned(), ..Self::random(config, 0, placement) }, sizes))
     }
 
-    /// A model with seeded random weights, the same on every device, and no tokenizer.
+    /// A model with seeded random weights, the same on every device, and no tokenizer. They count as stored in f32.
     pub fn random(config: Config, seed: u64, placement: Placement) -> Self {
+        let placement = placement.for_weights(false);
         let weights = RandomWeights::new(&config, seed, placement);
         let decoder = Decoder::new(config, Box::new(weights), placement);
         Self::new(format!("random weights, seed {seed}"), decoder)
@@ -140,7 +144,7 @@ impl Model {
         &self.decoder.config
     }
 
-    /// The device and precision.
+    /// The device, and the precision, which is never `Auto`.
     pub fn placement(&self) -> Placement {
         self.decoder.placement
     }

@@ -84,7 +84,7 @@ impl Trainable {
         let files: Vec<PathBuf> =
             ["config.json"].iter().chain(tokenizer).map(|name| folder.join(name)).collect();
         let config = Config::read(&files[0])?;
-        let random = RandomWeights::new(&config, seed, placement);
+        let random = RandomWeights::new(&config, seed, Placement { dtype: Dtype::F32, ..placement });
         let shrink = |weight: Tensor| if weight.dim() == 2 { weight.f_mul_scalar(0.5) } else { Ok(weight) };
         Self::new(config, Copier(&random, Shared::default(), &shrink), true, placement, files)
     }

@@ -125,6 +125,14 @@ impl Pair {
         })
     }
 
+    /// Sets the bytes that each of its models may take while it works; see [`Model::with_memory`].
+    #[must_use]
+    pub fn with_memory(mut self, bytes: u64) -> Self {
+        self.verbalizer.model = self.verbalizer.model.with_memory(bytes);
+        self.reconstructor.model = self.reconstructor.model.with_memory(bytes);
+        self
+    }
+
     /// What to call it.
     pub fn name(&self) -> &str {
         &self.name

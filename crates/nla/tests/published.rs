@@ -1,6 +1,9 @@
 //! Tiny random pairs in the published layouts, against Transformers (`fixtures/oracle/nla_pairs.py`).
 #![allow(clippy::unwrap_used, reason = "test helpers")]
 
+#[path = "../../tensor/tests/support/place.rs"]
+mod place;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +11,8 @@ use dissensus_model::{Config, Family, Model, Placement, Sampling};
 use dissensus_nla::{Error, Injection, Pair, PairOptions, Scores};
 use serde::Deserialize;
 use tch::Tensor;
+
+use crate::place::placement;
 
 #[derive(Deserialize)]
 struct Expected {
@@ -19,13 +24,11 @@ struct Expected {
 }
 
 fn fixture(name: &str) -> PathBuf {
-    // `cargo xtask verify` names a folder of values made afresh.
-    let committed = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures");
-    std::env::var_os("DISSENSUS_FIXTURES").map_or(committed, PathBuf::from).join("nla").join(name)
+    place::fixture("nla").join(name)
 }
 
 fn open(folder: &Path, options: &PairOptions) -> Result<Pair, Error> {
-    Pair::open(folder.to_str().unwrap(), options, Placement::CPU)
+    Pair::open(folder.to_str().unwrap(), options, placement())
 }
 
 fn copy(from: &Path, to: &Path) {

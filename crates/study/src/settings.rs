@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The model of a study that names none.
-const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM3-3B";
 
 /// Every choice in a study. All of them are recorded in its results.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

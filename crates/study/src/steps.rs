@@ -10,7 +10,7 @@ use crate::{Error, ModelCard, SourceError, Study};
 /// forms the same batches and gives the same bits.
 pub(crate) const PASSAGES_PER_STEP: usize = 32;
 /// Raise it when the same inputs should give other results, or the entries' layout changes.
-const STAGE_VERSION: u32 = 2;
+const STAGE_VERSION: u32 = 3;
 
 pub(crate) fn key(stage: &'static str, model: &ModelCard, inputs: &impl Serialize) -> Result<Key, Error> {
     Ok(Key::new(stage, &(STAGE_VERSION, &model.fingerprint, &model.device, &model.dtype, inputs))?)

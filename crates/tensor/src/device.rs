@@ -6,28 +6,19 @@ use std::str::FromStr;
 use serde::Serialize;
 use tch::{Cuda, Device, Kind};
 
-use crate::Error;
+use crate::cuda::{self, prepare_libtorch};
+use crate::{Dtype, Error, has_native_bf16};
 
 /// A device as a user names it: `auto`, `cpu`, `cuda` or `cuda:N`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum DeviceChoice {
-    /// The first GPU if there is one, and else the CPU.
+    /// The first GPU if there is one, and else the CPU. A GPU that cannot be used is an error.
     #[default]
     Auto,
     /// The CPU.
     Cpu,
     /// This GPU, or an error.
     Cuda(usize),
-}
-
-/// The precision of weights and activations.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Dtype {
-    /// The default on every device: bf16 rounds away the small gaps of early layers.
-    #[default]
-    F32,
-    /// Half the memory, and fast on a GPU.
-    Bf16,
 }
 
 /// A device that exists, and a precision.
@@ -48,12 +39,16 @@ pub struct Libtorch {
     pub gpus: usize,
     /// The threads that it uses on the CPU.
     pub threads: usize,
+    /// Whether attention may go to cuDNN, which dissensus prevents.
+    pub cudnn_attention: bool,
 }
 
 impl Libtorch {
     /// Asks libtorch.
     pub fn probe() -> Self {
+        prepare_libtorch();
         Self {
+            cudnn_attention: cuda::attention_may_use_cudnn(),
             cuda_linked: tch::utils::has_cudart(),
             gpus: Cuda::device_count() as usize,
             threads: tch::get_num_threads() as usize,
@@ -65,25 +60,37 @@ impl Placement {
     /// The CPU, in f32.
     pub const CPU: Self = Self { device: Device::Cpu, dtype: Dtype::F32 };
 
-    /// Finds the device. Asking for a GPU that is not there is an error, never a quiet move to the CPU.
+    /// Finds the device. A GPU that is asked for and absent, or present and unusable, is an error, and never a
+    /// quiet move to the CPU.
     pub fn new(choice: DeviceChoice, dtype: Dtype) -> Result<Self, Error> {
+        prepare_libtorch();
         let device = match choice {
-            DeviceChoice::Auto => Device::cuda_if_available(),
             DeviceChoice::Cpu => Device::Cpu,
-            DeviceChoice::Cuda(index) => match Libtorch::probe() {
-                Libtorch { gpus, .. } if index < gpus => Device::Cuda(index),
-                Libtorch { cuda_linked: false, .. } => return Err(Error::CudaNotLinked),
-                Libtorch { gpus: 0, .. } => return Err(Error::NoGpu),
-                Libtorch { gpus, .. } => return Err(Error::NoSuchGpu { index, count: gpus }),
+            DeviceChoice::Cuda(index) => cuda::usable(index)?,
+            DeviceChoice::Auto => match cuda::usable(0) {
+                Err(Error::NoGpu | Error::CudaNotLinked) => Device::Cpu,
+                found => found?,
             },
         };
         Ok(Self { device, dtype })
     }
 
+    /// Settles [`Dtype::Auto`], for weights that are stored in bf16 or not.
+    #[must_use]
+    pub fn for_weights(self, stored_in_bf16: bool) -> Self {
+        match self.dtype {
+            Dtype::Auto if stored_in_bf16 && has_native_bf16(self.device) => {
+                Self { dtype: Dtype::Bf16, ..self }
+            }
+            Dtype::Auto => Self { dtype: Dtype::F32, ..self },
+            _ => self,
+        }
+    }
+
     /// The precision, as tch calls it.
     pub fn kind(self) -> Kind {
         match self.dtype {
-            Dtype::F32 => Kind::Float,
+            Dtype::Auto | Dtype::F32 => Kind::Float,
             Dtype::Bf16 => Kind::BFloat16,
         }
     }
@@ -120,27 +127,6 @@ impl FromStr for DeviceChoice {
             other => (other.strip_prefix("cuda:").and_then(|index| index.parse().ok()).map(Self::Cuda))
                 .ok_or_else(|| Error::UnknownDevice { given: given.to_owned() }),
         }
-    }
-}
-
-impl FromStr for Dtype {
-    type Err = Error;
-
-    fn from_str(given: &str) -> Result<Self, Error> {
-        match given.to_lowercase().as_str() {
-            "f32" | "fp32" | "float32" => Ok(Self::F32),
-            "bf16" | "bfloat16" => Ok(Self::Bf16),
-            _ => Err(Error::UnknownDtype { given: given.to_owned() }),
-        }
-    }
-}
-
-impl fmt::Display for Dtype {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::F32 => "f32",
-            Self::Bf16 => "bf16",
-        })
     }
 }
 

@@ -11,7 +11,9 @@ pub enum Error {
         given: String,
     },
     /// A name stands for neither f32 nor bf16.
-    #[error("{given:?} is not a supported precision; use f32 or bf16 (f16 overflows in some models)")]
+    #[error(
+        "{given:?} is not a supported precision; use f32 or bf16, or auto (f16 overflows in some models)"
+    )]
     UnknownDtype {
         /// As it was given.
         given: String,
@@ -24,10 +26,13 @@ pub enum Error {
     CudaNotLinked,
     /// A GPU was asked for, and CUDA is linked but sees none.
     #[error(
-        "CUDA was asked for and is linked, but it finds no GPU. Check that `nvidia-smi` shows one, that its driver \
-         is new enough for this libtorch, and CUDA_VISIBLE_DEVICES; or use --device cpu"
+        "CUDA was asked for and is linked, but it finds no GPU. Check that `nvidia-smi` shows one, and \
+         CUDA_VISIBLE_DEVICES; or use --device cpu"
     )]
     NoGpu,
+    /// The machine has a GPU that this program cannot compute on.
+    #[error("{0}; or use --device cpu")]
+    UnusableGpu(Box<crate::Obstacle>),
     /// The GPU asked for is past the last one.
     #[error("cuda:{index} was asked for, but there are {count} GPUs, numbered from 0")]
     NoSuchGpu {

@@ -2,13 +2,11 @@
 #![allow(unsafe_code, reason = "mapping a file, and showing the mapping to libtorch")]
 
 use std::fs::File;
-use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use dissensus_store::Error as StoreError;
 use memmap2::{Mmap, MmapOptions};
-use rustix::fs::{Advice, fadvise};
 use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensors};
 use tch::{Device, Kind, Tensor};
@@ -65,6 +63,11 @@ impl TensorFile {
         Ok(self.info(name)?.0.shape.iter().map(|&length| length as i64).collect())
     }
 
+    /// The type that a floating-point tensor is stored in.
+    pub fn kind(&self, name: &str) -> Result<Kind, Error> {
+        Ok(self.info(name)?.1)
+    }
+
     /// An entry of the file's metadata.
     pub fn metadata(&self, key: &str) -> Option<&str> {
         self.header.metadata().as_ref()?.get(key).map(String::as_str)
@@ -79,7 +82,8 @@ impl TensorFile {
     pub fn load(&self, name: &str, device: Device, kind: Kind) -> Result<Tensor, Error> {
         let source = self.view(name, None, MmapOptions::new().populate())?;
         let mut loaded = Tensor::f_empty(source.tensor.size(), (kind, device))?;
-        loaded.f_copy_(&source.tensor)?;
+        // Sent as it is stored: a copy that converts would do so on the CPU, and send twice the bytes.
+        loaded.f_copy_(&source.tensor.f_to_device(device)?)?;
         Ok(loaded)
     }
 
@@ -93,7 +97,7 @@ impl TensorFile {
         let (loaded, mut filled) = (Tensor::f_empty([rows.len() as i64, width], (kind, device))?, 0);
         for run in rows.chunk_by(|row, next| row + 1 == *next) {
             let source = self.view(name, Some(run[0]..run[0] + run.len()), MmapOptions::new().populate())?;
-            loaded.f_narrow(0, filled, run.len() as i64)?.f_copy_(&source.tensor)?;
+            loaded.f_narrow(0, filled, run.len() as i64)?.f_copy_(&source.tensor.f_to_device(device)?)?;
             filled += run.len() as i64;
         }
         Ok(loaded)
@@ -101,16 +105,9 @@ impl TensorFile {
 
     /// Has the system read a tensor into its cache of files in the background, if it will.
     pub fn prefetch(&self, name: &str) {
-        // The system cuts a longer request short.
-        const STEP: usize = 128 << 10;
         let (Some(info), Ok(file)) = (self.header.info(name), self.file.try_clone()) else { return };
-        let mut starts =
-            (self.data_start + info.data_offsets.0..self.data_start + info.data_offsets.1).step_by(STEP);
-        let ask = move || {
-            starts
-                .try_for_each(|at| fadvise(&file, at as u64, NonZeroU64::new(STEP as u64), Advice::WillNeed))
-        };
-        std::thread::Builder::new().spawn(ask).ok();
+        let bytes = self.data_start + info.data_offsets.0..self.data_start + info.data_offsets.1;
+        std::thread::Builder::new().spawn(move || read_ahead(&file, bytes)).ok();
     }
 
     /// The values of a tensor of 32-bit or 64-bit integers.
@@ -187,6 +184,19 @@ impl TensorFile {
         Ok((info, kind))
     }
 }
+
+#[cfg(target_os = "linux")]
+fn read_ahead(file: &File, bytes: Range<usize>) {
+    use rustix::fs::{Advice, fadvise};
+    // The system cuts a longer request short.
+    const STEP: usize = 128 << 10;
+    let length = std::num::NonZeroU64::new(STEP as u64);
+    bytes.step_by(STEP).try_for_each(|at| fadvise(file, at as u64, length, Advice::WillNeed)).ok();
+}
+
+/// Other systems lack `fadvise`, or rustix leaves it out.
+#[cfg(not(target_os = "linux"))]
+fn read_ahead(_file: &File, _bytes: Range<usize>) {}
 
 fn map(file: &File, path: &Path, options: &MmapOptions) -> Result<Mmap, StoreError> {
     // SAFETY: the mapping is read-only. As in every reader that maps files, another

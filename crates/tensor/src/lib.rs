@@ -10,19 +10,23 @@
 //! # Ok::<(), dissensus_tensor::Error>(())
 //! ```
 
+mod cuda;
 mod device;
 mod error;
 mod file;
 mod matrix;
 mod memory;
+mod precision;
 mod product;
 mod writer;
 
-pub use device::{DeviceChoice, Dtype, Libtorch, Placement};
+pub use cuda::{Nvrtc, Obstacle, prepare_libtorch};
+pub use device::{DeviceChoice, Libtorch, Placement};
 pub use error::Error;
 pub use file::TensorFile;
 pub use matrix::{Matrix, weighted_sums};
 pub use memory::{available_memory, reuse_freed_memory};
+pub use precision::{Dtype, has_native_bf16};
 pub use product::linear;
 pub use tch;
 pub use writer::{Element, Layout, TensorWriter};

@@ -1,16 +1,19 @@
 //! How much memory a device has to give.
-#![allow(unsafe_code, reason = "calls into libc and the CUDA driver")]
+#![allow(unsafe_code, reason = "a call into libc")]
 
-use std::ffi::{CStr, c_int, c_void};
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use tch::Device;
 
+use crate::cuda::Driver;
+
 /// The bytes that this process can count on, if the system tells: on the CPU what is free now, within any limit
-/// that a container or a scheduler has set, and on a GPU the card's size.
+/// that a container or a scheduler has set, and on a GPU what other programs had left when this one first asked.
 pub fn available_memory(device: Device) -> Option<u64> {
     match device {
-        Device::Cuda(index) => card_size(index),
+        Device::Cuda(index) => card_memory(index),
         _ => host_memory(),
     }
 }
@@ -26,22 +29,10 @@ fn host_memory() -> Option<u64> {
     Some(system.available_memory().min(allowed))
 }
 
-/// tch has no such query. What is free would mislead, since libtorch keeps for itself all that it has freed.
-fn card_size(index: usize) -> Option<u64> {
-    type Init = unsafe extern "C" fn(u32) -> c_int;
-    type Get = unsafe extern "C" fn(*mut c_int, c_int) -> c_int;
-    type Total = unsafe extern "C" fn(*mut usize, c_int) -> c_int;
-    let (mut device, mut bytes) = (0, 0);
-    // SAFETY: the library stays loaded, the types are those of cuda.h, and each call writes only its first argument.
-    unsafe {
-        let driver = libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_LAZY).as_mut()?;
-        let mut find = |name: &CStr| libc::dlsym(driver, name.as_ptr());
-        let init = std::mem::transmute::<*mut c_void, Option<Init>>(find(c"cuInit"))?;
-        let get = std::mem::transmute::<*mut c_void, Option<Get>>(find(c"cuDeviceGet"))?;
-        let total = std::mem::transmute::<*mut c_void, Option<Total>>(find(c"cuDeviceTotalMem_v2"))?;
-        (init(0) == 0 && get(&mut device, index as c_int) == 0 && total(&mut bytes, device) == 0)
-            .then_some(bytes as u64)
-    }
+/// tch has no such query. The first answer stands, since libtorch keeps for itself all that it has freed.
+fn card_memory(index: usize) -> Option<u64> {
+    static AT_FIRST: Mutex<BTreeMap<usize, Option<u64>>> = Mutex::new(BTreeMap::new());
+    *AT_FIRST.lock().ok()?.entry(index).or_insert_with(|| Driver::load()?.free_memory(index))
 }
 
 /// Asks the allocator to keep freed activations for the next block, not to hand them back to the

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use tch::{Device, Kind, Tensor};
 
-use crate::Error;
+use crate::{Error, prepare_libtorch};
 
 /// Below this, repacking the weights for oneDNN costs more than it saves.
 const FEWEST_ROWS_FOR_ONEDNN: i64 = 64;
@@ -21,6 +21,8 @@ static ONEDNN_IS_FASTER: LazyLock<bool> = LazyLock::new(|| is_amd() && tch::util
 
 /// `x @ weight.T + bias`, for `x` `[rows, in]` and `weight` `[out, in]`. Gradients flow through it.
 pub fn linear(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor, Error> {
+    // Dictionaries and lenses take a bare device, and so may come here first.
+    prepare_libtorch();
     let (rows, inputs) = x.size2()?;
     if *ONEDNN_IS_FASTER
         && rows >= FEWEST_ROWS_FOR_ONEDNN

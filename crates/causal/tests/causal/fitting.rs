@@ -9,7 +9,7 @@ use tch::{Tensor, kind::FLOAT_CPU};
 use crate::rows;
 
 fn fit(fit: Fit, series: &Series) -> Result<Structure, Error> {
-    fit.run(series, None, |_, _, _| {})
+    Fit { device: crate::place::device(), ..fit }.run(series, None, |_, _, _| {})
 }
 
 fn with_rows(x: Tensor, like: &Series) -> Series {
@@ -171,14 +171,16 @@ fn a_killed_fit_resumes_to_the_same_file() {
         "{stages:?}"
     );
 
-    let [a, b] = [("a", resumed), ("b", fit(Fit::new(1), &series).unwrap())].map(|(name, found)| {
-        found.save(&folder.path().join(name), &serde_json::json!({})).unwrap();
-        assert_eq!(
-            Structure::open(&folder.path().join(name)).unwrap().edges().unwrap(),
-            found.edges().unwrap()
-        );
-        std::fs::read(folder.path().join(name)).unwrap()
-    });
+    let [a, b] = [("a", resumed), ("b", Fit::new(1).run(&series, None, |_, _, _| {}).unwrap())].map(
+        |(name, found)| {
+            found.save(&folder.path().join(name), &serde_json::json!({})).unwrap();
+            assert_eq!(
+                Structure::open(&folder.path().join(name)).unwrap().edges().unwrap(),
+                found.edges().unwrap()
+            );
+            std::fs::read(folder.path().join(name)).unwrap()
+        },
+    );
     assert_eq!(a, b);
 }
 

@@ -1,19 +1,16 @@
 //! On `fixtures/planted`, whose second block carries axis 1 to axis 3 of later tokens and axis 4 of its own.
 
 use dissensus_causal::{Change, Edge, Error, Handles, Intervention, Outcome, Place};
-use dissensus_model::{HubOptions, Model, Placement, Point, Site};
+use dissensus_model::{HubOptions, Model, Point, Site};
 use tch::{Tensor, kind::FLOAT_CPU};
+
+use crate::place::{fixture, placement};
 
 const SITE: Site = Site::Block(0, Point::ResidPost);
 const AFTER: Site = Site::Block(1, Point::ResidPost);
 
 fn model() -> Model {
-    Model::open(
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/planted"),
-        &HubOptions::default(),
-        Placement::CPU,
-    )
-    .unwrap()
+    Model::open(fixture("planted").to_str().unwrap(), &HubOptions::default(), placement()).unwrap()
 }
 
 #[test]

@@ -3,6 +3,8 @@
 
 mod fitting;
 mod interventions;
+#[path = "../../../tensor/tests/support/place.rs"]
+mod place;
 
 use dissensus_causal::Series;
 use tch::Tensor;

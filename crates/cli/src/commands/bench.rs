@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use dissensus::model::{Config, Dtype, Model, Placement};
+use dissensus::model::{Config, Model, Placement};
 use dissensus::{DictionaryThroughput, LensThroughput, Throughput, Workload};
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use crate::options::ComputeOptions;
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Published models whose shapes are built in, or folders with a config.json
-    /// [default: SmolLM2-135M; on a GPU, gemma-3-27b and Qwen3-14B in bf16]
+    /// [default: SmolLM2-135M; on a GPU, gemma-3-27b and Qwen3-14B]
     #[arg(long, value_delimiter = ',')]
     model: Vec<String>,
     /// Run only this many blocks [default: all]
@@ -37,11 +37,11 @@ pub(crate) fn run(mut args: Args) -> Result<Outcome> {
     let on_gpu = args.compute.placement()?.device.is_cuda();
     if args.model.is_empty() && on_gpu {
         args.model = vec!["gemma-3-27b".into(), "Qwen3-14B".into()];
-        args.compute.dtype.get_or_insert(Dtype::Bf16);
     } else if args.model.is_empty() {
         args.model = vec!["SmolLM2-135M".into()];
     }
-    let (placement, mut lines) = (args.compute.placement()?, Vec::new());
+    // Random weights stand for those of published models, nearly all of which are stored in bf16.
+    let (placement, mut lines) = (args.compute.placement()?.for_weights(true), Vec::new());
     let configs: Vec<Config> = args.model.iter().map(|name| args.config(name)).collect::<Result<_>>()?;
     let runs =
         args.model.iter().zip(configs).map(|(name, config)| args.time(name, config, placement, &mut lines));

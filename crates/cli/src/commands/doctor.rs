@@ -2,7 +2,7 @@ use anyhow::{Result, anyhow};
 use dissensus::model::{DeviceChoice, Dtype, Placement};
 use dissensus::store::{Cache, readable};
 use dissensus::tch::Device;
-use dissensus::tensor::{Libtorch, available_memory};
+use dissensus::tensor::{Libtorch, Nvrtc, available_memory, has_native_bf16};
 use dissensus::{Check, self_check};
 use serde_json::json;
 
@@ -13,7 +13,7 @@ pub(crate) struct Args {
     /// The device to check against the CPU: auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     device: DeviceChoice,
-    /// f32 or bf16 [default: both]
+    /// f32, bf16, or auto for the one that weights in bf16 would get [default: both]
     #[arg(long)]
     dtype: Option<Dtype>,
 }
@@ -26,16 +26,29 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let memory = |device| {
         available_memory(device).map_or("an unknown size".into(), |bytes| readable(bytes).to_string())
     };
+    let (nvrtc, has_bf16) = (Nvrtc::probe(), has_native_bf16(Device::Cpu));
     let lines = vec![
         format!("dissensus  {}", env!("CARGO_PKG_VERSION")),
         format!("libtorch   {version}, built against {folder}"),
-        format!("CPU        {} threads, {} available", libtorch.threads, memory(Device::Cpu)),
+        format!(
+            "CPU        {} threads, {} available, {} bf16",
+            libtorch.threads,
+            memory(Device::Cpu),
+            if has_bf16 { "with native" } else { "without native" }
+        ),
         format!(
             "CUDA       {}, {} GPUs{}",
             if libtorch.cuda_linked { "linked" } else { "not linked" },
             libtorch.gpus,
-            (0..libtorch.gpus).map(|gpu| format!(", {}", memory(Device::Cuda(gpu)))).collect::<String>()
+            (0..libtorch.gpus).map(|gpu| format!(", {} free", memory(Device::Cuda(gpu)))).collect::<String>()
         ),
+        match &nvrtc {
+            Nvrtc::Absent => "NVRTC      absent".into(),
+            Nvrtc::Compiles => "NVRTC      compiles".into(),
+            Nvrtc::Fails(reason) => {
+                format!("NVRTC      fails with {reason}, and so would some kernels on a GPU")
+            }
+        },
         format!("cache      {cache}"),
     ];
     let json = json!({
@@ -43,6 +56,10 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         "libtorch_folder": folder,
         "cuda_linked": libtorch.cuda_linked,
         "gpus": libtorch.gpus,
+        "gpu_memory": (0..libtorch.gpus).map(|gpu| available_memory(Device::Cuda(gpu))).collect::<Vec<_>>(),
+        "nvrtc": nvrtc,
+        "cudnn_attention": libtorch.cudnn_attention,
+        "native_bf16": has_bf16,
         "threads": libtorch.threads,
         "cache": cache,
         "checks": {},
@@ -52,7 +69,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let dtypes = args.dtype.map_or(vec![Dtype::F32, Dtype::Bf16], |dtype| vec![dtype]);
     outcome.failure = dtypes
         .into_iter()
-        .try_for_each(|dtype| check(Placement::new(args.device, dtype)?, &mut outcome))
+        .try_for_each(|dtype| check(Placement::new(args.device, dtype)?.for_weights(true), &mut outcome))
         .err();
     Ok(outcome)
 }

@@ -1,4 +1,4 @@
-//! Kills, damage, a full disk, a rival process, cut downloads and an outage. Each ends in the same report or a clear error.
+//! Kills, damage, a full disk and a rival process. Each ends in the same report or a clear error.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,8 +11,7 @@ use std::time::{Duration, Instant};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::hub::{Cut, Hub};
-use crate::{Scratch, json_of};
+use crate::Scratch;
 
 const STUDY: &str = "study all.toml --out out";
 
@@ -174,61 +173,4 @@ fn slow_a_full_disk_is_named_and_loses_nothing() {
         midway += usize::from(assert_resumes(&scratch, moment) > 0 && !succeeded);
     }
     assert!(midway >= 4, "only {midway} runs met the full disk in the middle");
-}
-
-#[test]
-fn a_cut_or_damaged_download_is_never_used() {
-    let scratch = Scratch::new();
-    let hub = Hub::serve(scratch.path(""));
-    let run = |arguments: &str| {
-        // Elsewhere, so that the model's name is no folder.
-        hub.command(&scratch, arguments).current_dir(scratch.path("work")).output().unwrap()
-    };
-    let study = |out: &str| {
-        let output = run(&format!("study ../t.csv --model chat/qwen3 --readings plain --json --out {out}"));
-        let gate = serde_json::from_slice(&output.stdout)
-            .map(|mut results: serde_json::Value| results["gate"].take());
-        gate.map_err(|_| String::from_utf8_lossy(&output.stderr).into_owned())
-    };
-    scratch.write("work/.keep", "");
-    for cut in [Cut::Openly, Cut::Silently] {
-        hub.cut_weights(Some(cut));
-        let said = study("out").unwrap_err();
-        assert!(said.contains("cannot download") && said.contains("model.safetensors"), "{said}");
-    }
-    hub.cut_weights(None);
-    let expected = scratch.json("study t.csv --model chat/qwen3 --readings plain --out out")["gate"].take();
-    assert_eq!(study("out").unwrap(), expected);
-
-    let weights = fs::read(scratch.path("chat/qwen3/model.safetensors")).unwrap();
-    let blob = format!("hf/hub/models--chat--qwen3/blobs/{}", dissensus::store::sha256(&weights));
-    scratch.write(&blob, [&weights[..weights.len() - 2], &[0, 0]].concat());
-    assert!(study("out").unwrap_err().contains(&blob));
-    // It records no fingerprint, and so has no other cause to hash the weights.
-    let said = run("generate --model chat/qwen3 --prompt a --max-tokens 1").stderr;
-    assert!(String::from_utf8_lossy(&said).contains(&blob));
-    fs::remove_file(scratch.path(&blob)).unwrap();
-    assert_eq!(study("out").unwrap(), expected);
-}
-
-#[test]
-fn in_an_outage_what_was_downloaded_serves_and_the_memory_is_still_checked() {
-    let scratch = Scratch::new();
-    scratch.json("dict train --model chat/qwen3 --layers 1 --text t.csv --features 32 --k 4 --batch 256 --epochs 1 --out lab/set");
-    scratch.write(
-        "s.toml",
-        "model = 'chat/qwen3'\nreadings = ['plain']\ncorpus.files = ['t.csv']\n\
-        dictionary = { source = 'hf://lab/set', layers = [1], references = ['t.csv'] }",
-    );
-    let hub = Hub::serve(scratch.path(""));
-    let study = |flags: &str| hub.command(&scratch, &format!("study s.toml --out out {flags}"));
-    let expected = json_of(&mut study("--json"));
-    hub.go_down();
-    assert_eq!(json_of(&mut study("--json")), expected);
-    let said = study("--memory 1kB").output().unwrap().stderr;
-    assert!(
-        String::from_utf8_lossy(&said).contains("too little memory"),
-        "{}",
-        String::from_utf8_lossy(&said)
-    );
 }

@@ -5,6 +5,7 @@ mod browser;
 mod capture;
 mod causal;
 mod chromium;
+mod devices;
 mod dict;
 mod faults;
 mod features;
@@ -25,6 +26,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
+use dissensus::store::sha256;
 use dissensus::tch::Tensor;
 use serde_json::Value;
 
@@ -101,6 +103,8 @@ impl Scratch {
         command.env("DISSENSUS_CACHE", self.path("cache"));
         // Tests that run side by side would spin on one another's cores.
         command.env("OMP_WAIT_POLICY", "passive");
+        // The same numbers on every machine. `devices` tests the other routes.
+        command.env("DISSENSUS_NATIVE_BF16", "0").env("CUDA_VISIBLE_DEVICES", "");
         // A mistyped folder would be asked of the Hub.
         command.env("HF_HUB_OFFLINE", "1");
         command

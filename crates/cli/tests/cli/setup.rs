@@ -8,9 +8,14 @@ fn doctor_runs_with_no_environment_at_all_and_checks_every_family() {
     let has_cuda =
         std::path::Path::new(report["libtorch_folder"].as_str().unwrap()).join("libtorch_cuda.so").exists();
     assert_eq!(report["cuda_linked"], has_cuda);
+    // Without the preparation, NVRTC fails from a wheel for want of its builtins.
+    assert_eq!(
+        (&report["nvrtc"], &report["cudnn_attention"]),
+        (&if has_cuda { "compiles" } else { "absent" }.into(), &false.into())
+    );
     for dtype in ["f32", "bf16"] {
         let checks = report["checks"][dtype].as_array().unwrap();
-        assert!(checks.len() >= 6 * 15 && checks.iter().all(|check| check["passed"] == true));
+        assert!(checks.len() >= 7 * 15 && checks.iter().all(|check| check["passed"] == true));
     }
 }
 

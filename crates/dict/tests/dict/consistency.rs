@@ -20,8 +20,9 @@ fn awkward_pair(seed: u64) -> [Tensor; 2] {
             ([0.0, 0.1, 0.7][random.random_range(0..3)], [0.0, 0.3, 3.0][random.random_range(0..3)]);
         let rows: Vec<i64> = (0..count).map(|_| random.random_range(0..pool.size()[0])).collect();
         let alive: Vec<f32> = (0..count).map(|_| f32::from(!random.random_bool(dead))).collect();
-        (pool.index_select(0, &Tensor::from_slice(&rows)) + noise(&[count, width], random.random()) * blur)
-            * Tensor::from_slice(&alive).unsqueeze(1)
+        (pool.index_select(0, &Tensor::from_slice(&rows).to(pool.device()))
+            + noise(&[count, width], random.random()) * blur)
+            * Tensor::from_slice(&alive).to(pool.device()).unsqueeze(1)
     })
 }
 

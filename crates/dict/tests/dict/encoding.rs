@@ -50,7 +50,7 @@ proptest! {
 
 #[test]
 fn no_rows_no_active_feature_and_bad_input() {
-    for sparsity in [Sparsity::JumpRelu(Tensor::from(99.0_f32)), Sparsity::TopK(3)] {
+    for sparsity in [Sparsity::JumpRelu(Tensor::from(99.0_f32).to(crate::device())), Sparsity::TopK(3)] {
         let mut weights = parameters(40, sparsity, noise);
         weights.encoder_bias -= 50.0;
         let dictionary = Dictionary::new(weights).unwrap();

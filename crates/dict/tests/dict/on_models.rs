@@ -5,9 +5,9 @@ use dissensus_dict::{
 };
 use dissensus_model::{Point, Site};
 use dissensus_tensor::to_vec;
-use tch::{Tensor, kind};
+use tch::Tensor;
 
-use crate::{close, dense, fixture, model, open};
+use crate::{close, dense, fixture, floats, model, open};
 
 fn examples() -> Vec<Example> {
     Example::all([vec![3, 1, 4, 1, 5, 9, 2, 6], vec![3, 1, 4, 7, 7]], None)
@@ -56,9 +56,8 @@ fn readings_are_the_dictionary_on_its_own_sites() {
 #[test]
 fn a_perfect_dictionary_leaves_the_loss_alone_and_a_silent_one_equals_zeros() {
     let losses = |gain: f64| {
-        let both_signs =
-            Tensor::cat(&[Tensor::eye(24, kind::FLOAT_CPU), -Tensor::eye(24, kind::FLOAT_CPU)], 0);
-        let zeros = |length: i64| Tensor::zeros(length, kind::FLOAT_CPU);
+        let both_signs = Tensor::cat(&[Tensor::eye(24, floats()), -Tensor::eye(24, floats())], 0);
+        let zeros = |length: i64| Tensor::zeros(length, floats());
         let sparsity = Sparsity::TopK(24);
         let parameters = Parameters {
             decoder: &both_signs * gain,

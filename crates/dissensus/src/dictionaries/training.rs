@@ -125,7 +125,7 @@ pub(super) fn plan(
         if settings.unsampled {
             return Err(Error::NothingUnsampled);
         }
-        let has_chat = !model.tokenizer()?.chat_opening().is_empty();
+        let has_chat = chat_tokens(model, "A").is_ok();
         let prose =
             (settings.tokens as f64 * if has_chat { 1.0 - settings.chat_share } else { 1.0 }) as usize;
         let texts = sample_text(model, study.language(), prose, seed, cache, |done| {

@@ -61,6 +61,9 @@ impl Download {
         else {
             return Ok(None);
         };
-        Ok(Some(Self::of(name.clone(), path.open(hub)?.size(&path.inside)?.as_slice())))
+        let repository = path.open(hub)?;
+        let size = repository.size(&path.inside)?;
+        size.is_none().then(|| repository.confirm_absent(&path.inside)).transpose()?;
+        Ok(Some(Self::of(name.clone(), size.as_slice())))
     }
 }

@@ -107,6 +107,11 @@ impl Forecast {
         Ok(self.stages.iter().map(|stage| stage.operations / rate + stage.traffic / TRAFFIC_RATE).collect())
     }
 
+    /// The device, and the precision that the model will have there.
+    pub fn placement(&self) -> Placement {
+        self.model.placement()
+    }
+
     /// Whether the weights will be streamed.
     pub fn streams(&self) -> bool {
         self.model.streams()

@@ -2,7 +2,7 @@
 
 use dissensus_dict::Example;
 use dissensus_lens::{FitProgress, Lens, Reader, Selection, Transport};
-use dissensus_model::{HubOptions, Model, common_prefix};
+use dissensus_model::{HubOptions, Model};
 use dissensus_store::{Cache, sha256_of_file};
 use dissensus_study::{Input, LeanColumn, Leanings, LensCard, LensSettings, LensSource, SourceError, Study};
 use dissensus_tensor::tch::Tensor;
@@ -137,7 +137,7 @@ impl LensSource for ModelLens<'_> {
         };
         let logs = self.reader()?.read(&ids, 0, &tokens.concat(), None)?.log_probabilities;
 
-        let (mut columns, mut end) = (Vec::new(), common_prefix(&tokenizer.chat_opening(), &ids));
+        let (mut columns, mut end) = (Vec::new(), tokenizer.chat_opening_in(&ids));
         for piece in tokenizer.pieces(&ids[end..])? {
             end += piece.tokens;
             let of_layer = |logs: ndarray::ArrayView1<'_, f32>| {

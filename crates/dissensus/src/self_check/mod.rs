@@ -25,6 +25,7 @@ pub struct Check {
 /// Runs every family and kind of pass on `placement`, in one batch with shared prefixes, and compares each
 /// prompt with the same one run alone on the CPU in f32. In f32 it compares every method too.
 pub fn self_check(placement: Placement) -> Result<Vec<Check>, Error> {
+    let placement = placement.for_weights(true);
     let long: Vec<u32> = (0..300).map(|position| position * position % 89).collect();
     let prompts = [[&long[..20], &[7, 8, 9]].concat(), long, vec![3, 1, 4, 1, 5]];
     let tolerance = if placement.dtype == Dtype::F32 { 1e-4 } else { 0.1 };

@@ -2,18 +2,21 @@
 #![allow(clippy::unwrap_used, reason = "test helpers")]
 
 mod features;
+#[path = "../../../tensor/tests/support/place.rs"]
+mod place;
 mod states;
 mod swap;
 
 use dissensus::dict::Dictionary;
-use dissensus::model::{HubOptions, Model, Placement};
+use dissensus::model::{HubOptions, Model};
 use dissensus::store::Cache;
 use dissensus::study::{Findings, Study};
 use dissensus::{ModelFeatures, ModelSource};
 
-fn model(fixture: &str) -> Model {
-    let folder = format!("{}/../../fixtures/{fixture}", env!("CARGO_MANIFEST_DIR"));
-    Model::open(&folder, &HubOptions::default(), Placement::CPU).unwrap()
+use crate::place::{fixture, placement};
+
+fn model(name: &str) -> Model {
+    Model::open(fixture(name).to_str().unwrap(), &HubOptions::default(), placement()).unwrap()
 }
 
 /// Filler for passage `n`.

@@ -19,7 +19,7 @@ fn states(model: &Model, ids: &[u32], site: Site) -> Tensor {
 
 fn assert_last_row(readout: &Readout, expected: &Tensor) {
     let row = readout.states.row(readout.states.nrows() - 1).to_vec();
-    assert!(Tensor::from_slice(&row).allclose(expected, 1e-4, 1e-4, false));
+    assert!(Tensor::from_slice(&row).to(expected.device()).allclose(expected, 1e-4, 1e-4, false));
 }
 
 #[test]

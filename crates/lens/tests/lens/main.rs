@@ -6,23 +6,19 @@ mod fitting;
 mod fuzzing;
 mod interventions;
 mod oracle;
+#[path = "../../../tensor/tests/support/place.rs"]
+mod place;
 mod reading;
 
-use std::path::{Path, PathBuf};
-
 use dissensus_lens::{Fit, Lens};
-use dissensus_model::{HubOptions, Model, Placement};
+use dissensus_model::{HubOptions, Model};
 use tch::{Device, Kind, Tensor};
 
-fn fixture(path: &str) -> PathBuf {
-    // `cargo xtask verify` names a folder of values made afresh.
-    let committed = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures");
-    std::env::var_os("DISSENSUS_FIXTURES").map_or(committed, PathBuf::from).join(path)
-}
+use crate::place::{device, fixture, placement};
 
 fn model(name: &str) -> Model {
     let folder = fixture("models").join(name);
-    Model::open(folder.to_str().unwrap(), &HubOptions::default(), Placement::CPU).unwrap()
+    Model::open(folder.to_str().unwrap(), &HubOptions::default(), placement()).unwrap()
 }
 
 /// Prompts of unequal lengths, all long enough for a fit.
@@ -43,6 +39,7 @@ fn matrix(lens: &Lens, layer: usize) -> Tensor {
 /// The largest difference, over the largest expected value.
 fn error(found: &Tensor, expected: &Tensor) -> f64 {
     assert_eq!(found.size(), expected.size());
+    let (found, expected) = (found.to(device()), &expected.to(device()));
     ((found - expected).abs().max() / expected.abs().max()).to_kind(Kind::Double).double_value(&[])
 }
 

@@ -5,10 +5,10 @@
 use std::collections::HashMap;
 
 use dissensus_lens::{Fit, Reader};
-use dissensus_model::{Config, DeviceChoice, Dtype, Family, HubOptions, Model, Placement};
+use dissensus_model::{Config, Dtype, Family, HubOptions, Model, Placement};
 use tch::Tensor;
 
-use crate::{error, fit, fixture, logits, matrix, model, prompts, states};
+use crate::{error, fit, fixture, logits, matrix, model, placement, prompts, states};
 
 fn expected(file: &str) -> HashMap<String, Tensor> {
     Tensor::read_safetensors(fixture(file)).unwrap().into_iter().collect()
@@ -47,12 +47,11 @@ fn every_family_matches_a_brute_force_jacobian() {
 fn a_fit_in_bf16_is_near_that_in_f32() {
     for family in Family::ALL {
         let [exact, narrow] = [Dtype::F32, Dtype::Bf16].map(|dtype| {
-            let model =
-                Model::random(Config::tiny(family), 0, Placement::new(DeviceChoice::Cpu, dtype).unwrap());
+            let model = Model::random(Config::tiny(family), 0, Placement { dtype, ..placement() });
             matrix(&fit(&model, &prompts(1)), 0)
         });
         let error = error(&narrow, &exact);
-        assert!(error > 0.0 && error < 0.05, "{family:?}: {error}");
+        assert!(error > 0.0 && error < 0.03, "{family:?}: {error}");
     }
 }
 
@@ -60,7 +59,7 @@ fn a_fit_in_bf16_is_near_that_in_f32() {
 #[ignore = "downloads SmolLM2-135M-Instruct"]
 fn real_smollm2_matches_transformer_lens() {
     let model =
-        Model::open("HuggingFaceTB/SmolLM2-135M-Instruct", &HubOptions::default(), Placement::CPU).unwrap();
+        Model::open("HuggingFaceTB/SmolLM2-135M-Instruct", &HubOptions::default(), placement()).unwrap();
     let (expected, layers) = (expected("real/smollm2_lens.safetensors"), vec![26, 27, 28]);
     let prompt = ids(&expected["ids"]);
     let lens =

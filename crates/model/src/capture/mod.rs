@@ -40,7 +40,7 @@ impl Model {
         });
         // Half of each, since the machine has other work.
         let room = self.memory().saturating_sub(self.needs(bytes).streamed) / 2;
-        let row_bytes = self.placement().bytes(self.config().width());
+        let row_bytes = self.config().site_bytes(Site::Embed, 1);
         while let Some(batch) = batches.pop_front() {
             let mut first = self.lane(probes, &batch, &sink);
             if streams {

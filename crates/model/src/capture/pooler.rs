@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use dissensus_tensor::to_vec;
-use tch::{Kind, Tensor};
+use tch::Tensor;
 
 use crate::decoder::{Flow, Hooks, Narrowing, Stop, indices};
 use crate::{Captured, Error, Point, Pool, Site};
@@ -43,17 +43,8 @@ impl Hooks for Pooler<'_> {
         }
         const MEAN: i64 = 1;
         let (rows, starts) = (indices(rows, x.device())?, indices(starts, x.device())?);
-        let pooled = Tensor::f_embedding_bag::<Tensor>(
-            &x.f_to_kind(Kind::Float)?,
-            &rows,
-            &starts,
-            false,
-            MEAN,
-            false,
-            None,
-            false,
-        )?
-        .0;
+        let pooled =
+            Tensor::f_embedding_bag::<Tensor>(&x, &rows, &starts, false, MEAN, false, None, false)?.0;
 
         let (pooled, width) = (to_vec(&pooled)?, x.size2()?.1 as usize);
         let mut rest = &pooled[..];

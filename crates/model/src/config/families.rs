@@ -21,6 +21,7 @@ pub(super) fn parse(root: Fields<'_>) -> Result<Config, Error> {
         "qwen3" => (qwen3(root)?, root),
         "qwen2" => (qwen2(root)?, root),
         "llama" => (llama(root)?, root),
+        "smollm3" => (smollm3(root)?, root),
         "gpt2" => return gpt2(root),
         other => return Err(Error::UnknownFamily { file: root.file.to_owned(), found: other.to_owned() }),
     };
@@ -43,6 +44,7 @@ struct Defaults {
     head_width: Option<usize>,
     vocabulary: usize,
     context: usize,
+    rope_base: f64,
 }
 
 /// The rotary, gated decoder that every family but GPT-2 starts from.
@@ -75,18 +77,64 @@ fn rotary(fields: Fields<'_>, family: Family, defaults: Defaults) -> Result<Conf
         attention_cap: None,
         logit_cap: None,
         windows: vec![None; blocks(fields, "num_hidden_layers", None)?],
-        ropes: Some([Rope::parse(rope_parameters(fields), fields.number("rope_theta", 1e4)?)?; 2]),
+        ropes: Some(
+            [Rope::parse(rope_parameters(fields), fields.number("rope_theta", defaults.rope_base)?)?; 2],
+        ),
+        without_rope: Vec::new(),
     })
 }
 
 fn llama(fields: Fields<'_>) -> Result<Config, Error> {
-    let defaults =
-        Defaults { heads: 32, kv_heads: None, head_width: None, vocabulary: 32_000, context: 2_048 };
+    let defaults = Defaults {
+        heads: 32,
+        kv_heads: None,
+        head_width: None,
+        vocabulary: 32_000,
+        context: 2_048,
+        rope_base: 1e4,
+    };
     Ok(Config { mlp_bias: fields.flag("mlp_bias", false)?, ..rotary(fields, Family::Llama, defaults)? })
 }
 
+fn smollm3(fields: Fields<'_>) -> Result<Config, Error> {
+    let kv_heads = (!fields.is_null("num_key_value_heads")).then_some(4);
+    let defaults = Defaults {
+        heads: 16,
+        kv_heads,
+        head_width: None,
+        vocabulary: 128_256,
+        context: 32_768,
+        rope_base: 2e6,
+    };
+    let base = rotary(fields, Family::SmolLm3, defaults)?;
+    let (interval, mut without_rope) = (fields.size("no_rope_layer_interval", 4)?, Vec::new());
+    for block in 0..base.blocks() {
+        // Despite its name, the list has 1 for a block that does turn.
+        match fields.get("no_rope_layers").map(|turns| turns[block].as_u64()) {
+            None => without_rope.extend((block + 1).is_multiple_of(interval).then_some(block)),
+            Some(Some(turns)) => without_rope.extend((turns == 0).then_some(block)),
+            Some(None) => return Err(fields.refuse("no_rope_layers", "0 or 1 for each block")),
+        }
+    }
+    let slides = fields.flag("use_sliding_window", false)? && fields.get("sliding_window").is_some();
+    Ok(Config {
+        mlp_bias: fields.flag("mlp_bias", false)?,
+        tied_head: fields.flag("tie_word_embeddings", true)?,
+        windows: windows(fields, base.blocks(), |block| slides && without_rope.contains(&block))?,
+        without_rope,
+        ..base
+    })
+}
+
 fn qwen(fields: Fields<'_>, family: Family, head_width: Option<usize>) -> Result<Config, Error> {
-    let defaults = Defaults { heads: 32, kv_heads: None, head_width, vocabulary: 151_936, context: 32_768 };
+    let defaults = Defaults {
+        heads: 32,
+        kv_heads: None,
+        head_width,
+        vocabulary: 151_936,
+        context: 32_768,
+        rope_base: 1e4,
+    };
     let mut config = rotary(fields, family, defaults)?;
     if fields.flag("use_sliding_window", false)? {
         let full = fields.get("max_window_layers").and_then(|count| count.as_u64()).unwrap_or(28);
@@ -115,7 +163,7 @@ fn gemma(
     let base = rotary(
         fields,
         family,
-        Defaults { heads: 8, kv_heads: Some(4), head_width: Some(256), vocabulary, context },
+        Defaults { heads: 8, kv_heads: Some(4), head_width: Some(256), vocabulary, context, rope_base: 1e4 },
     )?;
     Ok(Config {
         norm: NormKind::OffsetRms,
@@ -199,6 +247,7 @@ fn gpt2(fields: Fields<'_>) -> Result<Config, Error> {
         logit_cap: None,
         windows: vec![None; blocks(fields, "n_layer", Some(12))?],
         ropes: None,
+        without_rope: Vec::new(),
     })
 }
 

@@ -29,12 +29,14 @@ pub enum Family {
     Llama,
     /// GPT-2.
     Gpt2,
+    /// SmolLM3, in which some blocks have no positions.
+    SmolLm3,
 }
 
 impl Family {
     /// Every family.
-    pub const ALL: [Self; 6] =
-        [Self::Gemma3, Self::Gemma2, Self::Qwen3, Self::Qwen2, Self::Llama, Self::Gpt2];
+    pub const ALL: [Self; 7] =
+        [Self::Gemma3, Self::Gemma2, Self::Qwen3, Self::Qwen2, Self::Llama, Self::Gpt2, Self::SmolLm3];
 }
 
 /// A model's architecture, checked and with every default filled in.
@@ -66,12 +68,14 @@ pub struct Config {
     pub(crate) windows: Vec<Option<usize>>,
     /// For blocks without a window, and with one. GPT-2 has learned positions instead.
     pub(crate) ropes: Option<[Rope; 2]>,
+    /// The blocks whose queries and keys are not turned.
+    pub(crate) without_rope: Vec<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum NormKind {
     Rms,
-    /// Gemma's: the gain is `1 + w`, and is applied in f32.
+    /// Gemma's: the gain is `1 + w`.
     OffsetRms,
     Layer,
 }
@@ -147,7 +151,17 @@ impl Config {
             Site::Logits => (self.blocks(), 2 - usize::from(self.tied_head)),
         };
         let in_blocks = blocks.saturating_mul(self.weights_per_block());
-        placement.bytes(in_blocks.saturating_add(tables * self.vocabulary * self.width))
+        let all = placement.bytes(in_blocks.saturating_add(tables * self.vocabulary * self.width));
+        all.saturating_add(if blocks > 0 {
+            self.first_block_bytes() - placement.bytes(self.weights_per_block())
+        } else {
+            0
+        })
+    }
+
+    /// It is the largest, being in f32 whatever the precision.
+    pub(crate) fn first_block_bytes(&self) -> u64 {
+        Placement::CPU.bytes(self.weights_per_block())
     }
 
     pub(crate) fn check_site(&self, site: Site) -> Result<(), Error> {

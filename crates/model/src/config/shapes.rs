@@ -9,10 +9,11 @@ use super::{Config, Family, families};
 use crate::Error;
 
 /// Name, family, and: width, MLP width, blocks, heads, key-value heads, head width, vocabulary, context.
-const PUBLISHED: [(&str, Family, [usize; 8]); 10] = [
+const PUBLISHED: [(&str, Family, [usize; 8]); 11] = [
     ("SmolLM2-135M", Family::Llama, [576, 1_536, 30, 9, 3, 64, 49_152, 8_192]),
     ("SmolLM2-360M", Family::Llama, [960, 2_560, 32, 15, 5, 64, 49_152, 8_192]),
     ("SmolLM2-1.7B", Family::Llama, [2_048, 8_192, 24, 32, 32, 64, 49_152, 8_192]),
+    ("SmolLM3-3B", Family::SmolLm3, [2_048, 11_008, 36, 16, 4, 128, 128_256, 65_536]),
     ("gpt2", Family::Gpt2, [768, 3_072, 12, 12, 12, 64, 50_257, 1_024]),
     ("gemma-2-2b", Family::Gemma2, [2_304, 9_216, 26, 8, 4, 256, 256_000, 8_192]),
     ("gemma-3-27b", Family::Gemma3, [5_376, 21_504, 62, 32, 16, 128, 262_208, 131_072]),
@@ -50,8 +51,13 @@ impl Config {
 
     /// Three narrow blocks with all of a family's features, a window of 8 and 96 tokens, for tests.
     pub fn tiny(family: Family) -> Self {
-        let windows = json!({"sliding_window": 8, "sliding_window_pattern": 2, "query_pre_attn_scalar": 12});
-        parse(&sized(family, [48, 80, 3, 4, 2, 16, 96, 1_024], windows)).expect("the tiny sizes are valid")
+        let features = json!({
+            "sliding_window": 8,
+            "sliding_window_pattern": 2,
+            "query_pre_attn_scalar": 12,
+            "no_rope_layer_interval": 2,
+        });
+        parse(&sized(family, [48, 80, 3, 4, 2, 16, 96, 1_024], features)).expect("the tiny sizes are valid")
     }
 }
 

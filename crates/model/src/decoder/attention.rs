@@ -41,7 +41,10 @@ impl Attention<'_> {
             queries.f_index_select(0, &stack.queries)?.f_view([stack.spans, kv_heads, -1, head_width])?;
         let visible = self.visible(&stack.query_positions, first..end)?;
         if self.config.attention_cap.is_some() {
-            return Ok(self.pattern(&queries, &keys, &visible)?.f_matmul(&values)?);
+            return Ok(self
+                .pattern(&queries, &keys, &visible)?
+                .f_to_kind(values.f_kind()?)?
+                .f_matmul(&values)?);
         }
         let scale = self.config.attention_scale;
         Ok(Tensor::f_scaled_dot_product_attention(
@@ -79,7 +82,8 @@ impl Attention<'_> {
         }
         let mut results = Vec::new();
         for (pattern, values) in hooks.at_patterns(block, patterns)?.iter().zip(by_prompt(&self.values)?) {
-            results.push(pattern.f_matmul(&values)?.f_transpose(0, 1)?.f_flatten(1, 2)?);
+            results
+                .push(pattern.f_matmul(&values.f_to_kind(Kind::Float)?)?.f_transpose(0, 1)?.f_flatten(1, 2)?);
         }
         Ok(Tensor::f_cat(&results, 0)?)
     }
@@ -100,6 +104,8 @@ impl Attention<'_> {
     }
 
     pub(super) fn scores(&self, queries: &Tensor, keys: &Tensor) -> Result<Tensor, Error> {
+        // In f32, as the fused attention keeps them: a score near 30 would round by up to 0.06.
+        let (queries, keys) = (queries.f_to_kind(Kind::Float)?, keys.f_to_kind(Kind::Float)?);
         let scores =
             queries.f_matmul(&keys.f_transpose(-1, -2)?)?.f_mul_scalar(self.config.attention_scale)?;
         soft_cap(scores, self.config.attention_cap)
@@ -108,6 +114,6 @@ impl Attention<'_> {
     pub(super) fn pattern(&self, queries: &Tensor, keys: &Tensor, visible: &Tensor) -> Result<Tensor, Error> {
         let scores =
             self.scores(queries, keys)?.f_masked_fill(&visible.f_logical_not()?, f64::NEG_INFINITY)?;
-        Ok(scores.f_softmax(-1, Kind::Float)?.f_to_kind(queries.f_kind()?)?)
+        Ok(scores.f_softmax(-1, None)?)
     }
 }

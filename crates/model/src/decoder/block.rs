@@ -1,14 +1,14 @@
 //! One transformer block, with each of its sites written once for every family.
 
 use dissensus_tensor::Placement;
-use tch::{Device, Tensor};
+use tch::{Device, Kind, Tensor};
 
 use super::attention::Attention;
 use super::layers::{Linear, Norm, activate, optional_norm};
 use super::plan::Plan;
 use super::rotary::Rotation;
 use super::{Flow, Hooks, Packing, indices};
-use crate::checkpoint::Weights;
+use crate::checkpoint::{Weights, Widened};
 use crate::{Config, Error, Family, Point, Site};
 
 /// The MLP's intermediates are a pass's widest, so a long prompt goes through it in parts of this many rows.
@@ -50,13 +50,14 @@ pub(super) struct Queries {
 impl<'a> Batch<'a> {
     pub(super) fn new(config: &Config, packing: &'a Packing, placement: Placement) -> Result<Self, Error> {
         let rows: Vec<usize> = (0..packing.ids.len()).collect();
-        let rotation = |&rope| Rotation::new(rope, config.head_width, &packing.positions, placement);
+        let rotation = |&rope| Rotation::new(rope, config.head_width, &packing.positions, placement.device);
         let rotations = config.ropes.iter().flatten().map(rotation).collect::<Result<_, _>>()?;
         Ok(Self { packing, plan: Plan::new(config, packing, &rows, placement.device)?, rotations })
     }
 
-    pub(super) fn rotation(&self, window: Option<usize>) -> Option<&Rotation> {
-        self.rotations.get(usize::from(window.is_some()))
+    pub(super) fn rotation(&self, config: &Config, block: usize) -> Option<&Rotation> {
+        let has_window = config.windows[block].is_some();
+        self.rotations.get(usize::from(has_window)).filter(|_| !config.without_rope.contains(&block))
     }
 }
 
@@ -95,7 +96,8 @@ impl Block {
         };
         drop(attention);
 
-        let mut at = |point, x| hooks.at(Site::Block(self.index, point), x);
+        // Every site is f32, and so the residual stream never rounds to the weights' precision.
+        let mut at = |point, x: Tensor| hooks.at(Site::Block(self.index, point), x.f_to_kind(Kind::Float)?);
         let attended = self.attention[3].apply(&at(Point::Z, z)?)?;
         let attended = at(Point::AttnOut, optional_norm(&self.attention_output_norm, attended)?)?;
         let x = at(Point::ResidMid, x.f_add(&attended)?)?;
@@ -103,7 +105,7 @@ impl Block {
         let input = at(Point::MlpIn, x.shallow_clone())?;
         let input = at(Point::Normalized, self.mlp_norm.normalize(&input)?)?;
         let input = at(Point::RawMlpIn, self.mlp_norm.apply_gain(&input)?)?;
-        let output = at(Point::RawMlpOut, self.mlp(config, &input)?)?;
+        let output = at(Point::RawMlpOut, self.mlp(config, &self.gate.narrowed(&input)?)?)?;
         let output = at(Point::MlpOut, optional_norm(&self.mlp_output_norm, output)?)?;
         at(Point::ResidPost, x.f_add(&output)?)
     }
@@ -120,15 +122,16 @@ impl Block {
             Ok(map.apply(x)?.f_view([x.size2()?.0, -1, config.head_width as i64])?)
         };
         let [query, key, value, _] = &self.attention;
-        let input = self.attention_norm.apply(x)?;
+        let input = query.narrowed(&self.attention_norm.apply(x)?)?;
         let asking = narrowed.map(|queries| input.f_index_select(0, &queries.rows)).transpose()?;
         let mut queries = optional_norm(&self.query_norm, heads(query, asking.as_ref().unwrap_or(&input))?)?;
         let mut keys = optional_norm(&self.key_norm, heads(key, &input)?)?;
-        if let Some(rotation) = batch.rotation(window) {
+        if let Some(rotation) = batch.rotation(config, self.index) {
             let selected = narrowed.map(|queries| rotation.select(&queries.rows)).transpose()?;
             queries = selected.as_ref().unwrap_or(rotation).apply(&queries)?;
             keys = rotation.apply(&keys)?;
         }
+        let (queries, keys) = (query.narrowed(&queries)?, key.narrowed(&keys)?);
         Ok(Attention { config, window, queries, keys, values: heads(value, &input)? })
     }
 
@@ -147,6 +150,9 @@ impl Block {
     }
 
     pub(super) fn load(config: &Config, weights: &dyn Weights, index: usize) -> Result<Self, Error> {
+        // After the first block, prompts that end alike differ by about as much as bf16 rounds. That block is the
+        // baseline of a study's gate, so it computes in f32 whatever the precision.
+        let weights = if index == 0 { &Widened(weights) } else { weights };
         if config.family == Family::Gpt2 {
             return Self::load_gpt2(config, weights, index);
         }

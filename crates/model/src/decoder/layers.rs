@@ -46,17 +46,22 @@ impl Linear {
         }))
     }
 
+    /// The result has the weights' precision.
     pub(super) fn apply(&self, x: &Tensor) -> Result<Tensor, Error> {
-        Ok(linear(x, &self.weight, self.bias.as_ref())?)
+        Ok(linear(&self.narrowed(x)?, &self.weight, self.bias.as_ref())?)
+    }
+
+    /// `x` in the weights' precision.
+    pub(super) fn narrowed(&self, x: &Tensor) -> Result<Tensor, Error> {
+        Ok(x.f_to_kind(self.weight.f_kind()?)?)
     }
 }
 
-/// A norm over the last axis, in two steps because there is a site between them.
+/// A norm over the last axis, in two steps because there is a site between them. Both give f32.
 pub(super) struct Norm {
     pub kind: NormKind,
     pub epsilon: f64,
     width: i64,
-    output: Kind,
     pub gain: Tensor,
     bias: Option<Tensor>,
 }
@@ -69,20 +74,16 @@ impl Norm {
         width: usize,
     ) -> Result<Self, Error> {
         let (kind, width) = (config.norm, width as i64);
-        let weight = weights.get(&format!("{name}.weight"), &[width])?;
+        let load = |part: &str| {
+            Ok::<_, Error>(weights.get(&format!("{name}.{part}"), &[width])?.f_to_kind(Kind::Float)?)
+        };
+        let weight = load("weight")?;
         Ok(Self {
             kind,
             epsilon: config.norm_epsilon,
             width,
-            output: weight.f_kind()?,
-            gain: if kind == NormKind::OffsetRms {
-                weight.f_to_kind(Kind::Float)?.f_add_scalar(1.0)?
-            } else {
-                weight
-            },
-            bias: (kind == NormKind::Layer)
-                .then(|| weights.get(&format!("{name}.bias"), &[width]))
-                .transpose()?,
+            gain: if kind == NormKind::OffsetRms { weight.f_add_scalar(1.0)? } else { weight },
+            bias: (kind == NormKind::Layer).then(|| load("bias")).transpose()?,
         })
     }
 
@@ -90,26 +91,22 @@ impl Norm {
         self.apply_gain(&self.normalize(x)?)
     }
 
-    /// In f32 whatever the model's precision; the result has the gain's.
     pub(super) fn normalize(&self, x: &Tensor) -> Result<Tensor, Error> {
         let x = x.f_to_kind(Kind::Float)?;
-        let normalized = if self.kind == NormKind::Layer {
-            x.f_layer_norm::<Tensor>([self.width], None, None, self.epsilon, false)?
-        } else {
-            // The length takes one pass over x, where squaring and averaging take two and a copy.
-            let mean_square =
-                x.f_norm_scalaropt_dim(2.0, [-1], true)?.f_square()?.f_div_scalar(self.width as f64)?;
-            x.f_mul(&mean_square.f_add_scalar(self.epsilon)?.f_rsqrt()?)?
-        };
-        Ok(normalized.f_to_kind(self.gain.f_kind()?)?)
+        if self.kind == NormKind::Layer {
+            return Ok(x.f_layer_norm::<Tensor>([self.width], None, None, self.epsilon, false)?);
+        }
+        // The length takes one pass over x, where squaring and averaging take two and a copy.
+        let mean_square =
+            x.f_norm_scalaropt_dim(2.0, [-1], true)?.f_square()?.f_div_scalar(self.width as f64)?;
+        Ok(x.f_mul(&mean_square.f_add_scalar(self.epsilon)?.f_rsqrt()?)?)
     }
 
     pub(super) fn apply_gain(&self, normalized: &Tensor) -> Result<Tensor, Error> {
-        let scaled = match &self.bias {
+        Ok(match &self.bias {
             Some(bias) => bias.f_addcmul(normalized, &self.gain)?,
             None => normalized.f_mul(&self.gain)?,
-        };
-        Ok(scaled.f_to_kind(self.output)?)
+        })
     }
 }
 

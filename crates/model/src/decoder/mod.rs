@@ -15,12 +15,12 @@ mod tables;
 use std::cell::Cell;
 
 pub(crate) use block::most_mlp_rows;
-use dissensus_tensor::Placement;
+use dissensus_tensor::{Placement, prepare_libtorch};
 pub(crate) use packing::Packing;
 pub use packing::common_prefix;
 pub(crate) use spill::Spill;
 pub(crate) use stream::Lane;
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
 use self::block::{Batch, Block, Queries};
 use self::slot::{Part, Slot};
@@ -88,6 +88,8 @@ pub(crate) struct Decoder {
 
 impl Decoder {
     pub(crate) fn new(config: Config, weights: Box<dyn Weights + Send>, placement: Placement) -> Self {
+        // A placement can be written out, without `Placement::new`.
+        prepare_libtorch();
         let (blocks, streaming) = ((0..config.blocks()).map(|_| Slot::empty()).collect(), Cell::new(false));
         Self { config, placement, weights, streaming, embedding: Slot::empty(), blocks, head: Slot::empty() }
     }
@@ -152,11 +154,9 @@ impl Decoder {
 
     fn embed(&self, packing: &Packing, hooks: &mut dyn Hooks) -> Flow<Tensor> {
         let (config, embedding) = (&self.config, self.embedding()?);
-        let mut x = embedding.tokens.rows(self.weights(), &widened(&packing.ids))?;
+        let mut x = embedding.tokens.rows(self.weights(), &widened(&packing.ids))?.f_to_kind(Kind::Float)?;
         if config.scales_embedding {
-            // The scale is rounded to the weights' precision, as it was in training.
-            let scale = Tensor::from((config.width as f32).sqrt()).f_to_kind(x.f_kind()?)?;
-            x = x.f_mul_scalar(scale.f_double_value(&[])?)?;
+            x = x.f_mul_scalar(f64::from((config.width as f32).sqrt()))?;
         }
         x = hooks.at(Site::Embed, x)?;
         if let Some(table) = &embedding.positions {

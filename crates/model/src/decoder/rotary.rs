@@ -1,7 +1,6 @@
 //! Rotary position embedding.
 
-use dissensus_tensor::Placement;
-use tch::{Kind, Tensor};
+use tch::{Device, Kind, Tensor};
 
 use super::indices;
 use crate::Error;
@@ -19,14 +18,12 @@ impl Rotation {
         rope: Rope,
         head_width: usize,
         positions: &[usize],
-        placement: Placement,
+        device: Device,
     ) -> Result<Self, Error> {
-        let frequencies =
-            Tensor::f_from_slice(&rope.frequencies(head_width))?.f_to_device(placement.device)?;
-        let positions = indices(positions.iter().copied(), placement.device)?.f_to_kind(Kind::Float)?;
+        let frequencies = Tensor::f_from_slice(&rope.frequencies(head_width))?.f_to_device(device)?;
+        let positions = indices(positions.iter().copied(), device)?.f_to_kind(Kind::Float)?;
         let angles = positions.f_outer(&frequencies)?.f_unsqueeze(1)?;
-        let (cos, sin) =
-            (angles.f_cos()?.f_to_kind(placement.kind())?, angles.f_sin()?.f_to_kind(placement.kind())?);
+        let (cos, sin) = (angles.f_cos()?, angles.f_sin()?);
         Ok(Self { cos: Tensor::f_cat(&[&cos, &cos], -1)?, sin: Tensor::f_cat(&[sin.f_neg()?, sin], -1)? })
     }
 
@@ -39,8 +36,9 @@ impl Rotation {
         Ok(Self { cos: self.cos.shallow_clone(), sin: self.sin.f_neg()? })
     }
 
-    /// `x` is `[…, rows, heads, head width]`.
+    /// `x` is `[…, rows, heads, head width]`. The result is f32.
     pub(super) fn apply(&self, x: &Tensor) -> Result<Tensor, Error> {
+        let x = x.f_to_kind(Kind::Float)?;
         let swapped = x.f_roll([self.cos.size3()?.2 / 2], [-1])?;
         Ok(x.f_mul(&self.cos)?.f_addcmul_(&swapped, &self.sin)?)
     }

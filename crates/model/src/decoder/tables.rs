@@ -12,6 +12,9 @@ use crate::{Config, Error, Family};
 /// The most weights of a streamed head that are read at once, on a CPU and on a GPU.
 const WEIGHTS_AT_ONCE: [usize; 2] = [1 << 22, 1 << 26];
 
+/// How many of a row's largest logits are computed again in f32.
+const PRECISE_LOGITS: i64 = 32;
+
 pub(super) struct Embedding {
     pub tokens: Table,
     pub positions: Option<Table>,
@@ -73,14 +76,14 @@ impl Head {
     pub(super) fn logits(&self, config: &Config, weights: &dyn Weights, x: &Tensor) -> Result<Tensor, Error> {
         let x = self.norm.apply(x)?;
         if let Some(output) = &self.output.held {
-            return soft_cap(linear(&x, output, None)?, config.logit_cap);
+            return soft_cap(product(&x, output)?, config.logit_cap);
         }
         // No more than a block's matrix, for which the budget has room.
         let at_once =
             (WEIGHTS_AT_ONCE[usize::from(x.device().is_cuda())] / config.width).clamp(1, config.mlp_width);
         let logits = Tensor::f_empty([x.size2()?.0, config.vocabulary as i64], (x.f_kind()?, x.device()))?;
         for words in (0..config.vocabulary).collect::<Vec<_>>().chunks(at_once) {
-            let part = soft_cap(linear(&x, &self.output.rows(weights, words)?, None)?, config.logit_cap)?;
+            let part = soft_cap(product(&x, &self.output.rows(weights, words)?)?, config.logit_cap)?;
             logits.f_narrow(1, words[0] as i64, words.len() as i64)?.f_copy_(&part)?;
         }
         Ok(logits)
@@ -93,4 +96,16 @@ impl Head {
             _ => directions,
         })
     }
+}
+
+/// The f32 logits of `x`. bf16 would round one near 20 to an eighth, which ties the likeliest words and swamps
+/// small shifts between two answers. So the largest are computed again from their own rows.
+fn product(x: &Tensor, output: &Tensor) -> Result<Tensor, Error> {
+    if output.f_kind()? == Kind::Float {
+        return Ok(linear(x, output, None)?);
+    }
+    let rough = linear(&x.f_to_kind(output.f_kind()?)?, output, None)?.f_to_kind(Kind::Float)?;
+    let (_, largest) = rough.f_detach()?.f_topk(PRECISE_LOGITS.min(output.size2()?.0), -1, true, false)?;
+    let rows = Tensor::f_embedding(output, &largest, -1, false, false)?.f_to_kind(Kind::Float)?;
+    Ok(rough.f_scatter(1, &largest, &rows.f_bmm(&x.f_unsqueeze(2)?)?.f_squeeze_dim(2)?)?)
 }

@@ -1,6 +1,8 @@
 //! Continuing a batch of prompts, with a cache of keys and values, and reads and edits at every step.
 
+mod cutoffs;
 mod pass;
+mod rules;
 mod sampling;
 mod settings;
 
@@ -14,6 +16,7 @@ pub(crate) use settings::Settings;
 use tch::Tensor;
 
 use self::pass::{Pass, Sequence};
+use self::rules::Rules;
 use crate::{Edit, Error, Model, Point, Site};
 
 /// A generation that is set up, and then taken a [`step`](Self::step) at a time. Drop it to stop.
@@ -33,6 +36,7 @@ use crate::{Edit, Error, Model, Point, Site};
 pub struct Generation<'a> {
     model: &'a Model,
     sampling: Sampling,
+    rules: Rules,
     stops: Box<dyn Fn(u32) -> bool + 'a>,
     pass: Pass<'a>,
 }
@@ -71,6 +75,7 @@ impl Model {
         sampling: Sampling,
     ) -> Result<Generation<'_>, Error> {
         sampling.validate()?;
+        let rules = if sampling.model_rules { self.settings.rules()? } else { Rules::default() };
         let (config, mut active) = (self.config(), Vec::new());
         for (prompt, ids) in prompts.iter().map(AsRef::as_ref).enumerate() {
             config.check_prompt(prompt, ids)?;
@@ -82,7 +87,7 @@ impl Model {
                 prompt_length: ids.len(),
                 limit,
                 path: Vec::new(),
-                pending: ids.to_vec(),
+                ids: ids.to_vec(),
                 consumed: 0..0,
                 random,
             });
@@ -101,7 +106,7 @@ impl Model {
             filled: 0,
             end: (Site::Block(config.blocks() - 1, Point::ResidPost), Tensor::new()),
         };
-        Ok(Generation { model: self, sampling, stops: Box::new(|id| self.is_stop(id)), pass })
+        Ok(Generation { model: self, sampling, rules, stops: Box::new(|id| self.is_stop(id)), pass })
     }
 
     /// The new tokens of each of `prompts`. One ends before the first token for which `stops` is true.
@@ -205,12 +210,9 @@ impl<'a> Generation<'a> {
         }
         let _no_gradients = tch::no_grad_guard();
         let logits = self.pass.forward(self.model)?;
-        let Self { pass, sampling, stops, .. } = self;
-        let mut draws: Vec<_> =
-            pass.active.iter_mut().map(|sequence| (sequence.prompt, &mut sequence.random)).collect();
-        let mut steps = Vec::new();
-        for ((token, sequence), states) in
-            sampling.choose(&logits, &mut draws)?.into_iter().zip(&mut pass.active).zip(pass.states.drain(..))
+        let Self { pass, sampling, rules, stops, .. } = self;
+        let (tokens, mut steps) = (sampling.choose(rules, &logits, &mut pass.active)?, Vec::new());
+        for ((token, sequence), states) in tokens.into_iter().zip(&mut pass.active).zip(pass.states.drain(..))
         {
             let room = sequence.limit - sequence.path.len();
             let (next, end) = match room {
@@ -220,7 +222,7 @@ impl<'a> Generation<'a> {
                 1 if pass.reads.is_empty() => (Some(token), Some(End::Length)),
                 _ => (Some(token), None),
             };
-            sequence.pending.extend(next.filter(|_| end.is_none()));
+            sequence.ids.extend(next.filter(|_| end.is_none()));
             steps.push(Step {
                 prompt: sequence.prompt,
                 consumed: sequence.consumed.clone(),
@@ -229,7 +231,7 @@ impl<'a> Generation<'a> {
                 end,
             });
         }
-        pass.active.retain(|sequence| !sequence.pending.is_empty());
+        pass.active.retain(|sequence| sequence.ids.len() > sequence.path.len());
         Ok(Some(steps))
     }
 }

@@ -14,9 +14,10 @@ pub(super) struct Sequence {
     pub prompt_length: usize,
     /// The length at which it ends.
     pub limit: usize,
+    /// The prompt, and the tokens added so far.
+    pub ids: Vec<u32>,
+    /// The rows of those that have been computed.
     pub path: Vec<usize>,
-    /// The tokens not yet computed.
-    pub pending: Vec<u32>,
     /// The positions of this step.
     pub consumed: Range<usize>,
     pub random: ChaCha8Rng,
@@ -43,9 +44,9 @@ impl Pass<'_> {
         let first_row = self.filled as usize;
         let (mut packing, mut rows) =
             (Packing { first_row, ids: Vec::new(), positions: Vec::new(), paths: Vec::new() }, Vec::new());
-        for Sequence { path, pending, consumed, .. } in &mut self.active {
-            *consumed = path.len()..path.len() + pending.len();
-            for id in pending.drain(..) {
+        for Sequence { path, ids, consumed, .. } in &mut self.active {
+            *consumed = path.len()..ids.len();
+            for &id in &ids[consumed.clone()] {
                 packing.positions.push(path.len());
                 path.push(first_row + packing.ids.len());
                 packing.ids.push(id);

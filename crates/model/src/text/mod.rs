@@ -1,6 +1,10 @@
 //! From text and conversations to tokens, and back.
 
 mod chat;
+mod class;
+mod conversation;
+mod files;
+mod jinja;
 mod literal;
 mod pieces;
 mod stream;
@@ -8,15 +12,20 @@ mod stream;
 use std::collections::HashSet;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
-pub use chat::{ChatOptions, Message};
+pub use conversation::{ChatOptions, Conversation, Message};
 use dissensus_store::Repository;
 pub use pieces::Piece;
 pub use stream::{Part, TextStream};
 
 use self::chat::ChatTemplate;
+use self::files::Files;
 use self::literal::Breaks;
-use crate::Error;
+use crate::{Error, Family, common_prefix};
+
+/// What opens and closes a model's thinking.
+const THINKING: [&str; 2] = ["<think>", "</think>"];
 
 /// A model's own tokenizer and chat template.
 pub struct Tokenizer {
@@ -25,6 +34,8 @@ pub struct Tokenizer {
     /// The spellings of tokens that give a prompt its structure, which users' text must not produce.
     controls: Vec<String>,
     template: Option<ChatTemplate>,
+    /// How the template opens a user's first message: by default, and with thinking on and off.
+    openings: OnceLock<[Vec<u32>; 3]>,
 }
 
 /// A tokenised prompt.
@@ -40,25 +51,31 @@ pub struct Tokens {
 }
 
 impl Tokenizer {
-    /// `None` if the repository has no tokenizer. The files read are added to `files`.
-    pub(crate) fn open(repository: &Repository, files: &mut Vec<PathBuf>) -> Result<Option<Self>, Error> {
-        let Some(file) = repository.optional_file("tokenizer.json")? else { return Ok(None) };
-        let mut inner = tokenizers::Tokenizer::from_file(&file)
-            .map_err(|source| Error::Parse { file: file.clone(), source })?;
-        // A file saved after training may still say to cut or pad.
-        inner.with_padding(None).with_truncation(None).map_err(Error::Tokenizer)?;
-        files.push(file);
-        let template = ChatTemplate::open(repository, files)?;
+    /// `None` if the repository has no tokenizer. The files that shape its tokens are added to `used`.
+    pub(crate) fn open(
+        repository: &Repository,
+        family: Family,
+        used: &mut Vec<PathBuf>,
+    ) -> Result<Option<Self>, Error> {
+        let (before, mut files) = (used.len(), Files { repository, used });
+        let Some((inner, settings)) = files.tokenizer(family)? else {
+            used.truncate(before);
+            return Ok(None);
+        };
+        let template = ChatTemplate::open(&mut files, &settings)?;
 
         let added = inner.get_added_tokens_decoder();
         let special = added.iter().filter(|(_, token)| token.special).map(|(&id, _)| id).collect();
         // Qwen's <think> is not marked special, and steers the model all the same.
         let steers = |spelling: &str| {
-            spelling.starts_with('<') && template.as_ref().is_some_and(|t| t.mentions(spelling))
+            THINKING.contains(&spelling)
+                || spelling.starts_with('<') && template.as_ref().is_some_and(|t| t.mentions(spelling))
         };
         let controls = added.into_values().filter(|token| token.special || steers(&token.content));
-        let controls = controls.map(|token| token.content).collect();
-        Ok(Some(Self { inner, special, controls, template }))
+        let mut controls: Vec<String> = controls.map(|token| token.content).collect();
+        // Where two overlap, their order decides where the text is cut.
+        controls.sort();
+        Ok(Some(Self { inner, special, controls, template, openings: OnceLock::new() }))
     }
 
     /// Tokenises as the tokenizer does by default: it adds what it always adds, such as Gemma's
@@ -74,8 +91,8 @@ impl Tokenizer {
 
     /// Like [`encode_literal`](Self::encode_literal), between two parts of a template whose special tokens are meant.
     pub fn encode_around(&self, before: &str, text: &str, after: &str) -> Result<Tokens, Error> {
-        let breaks = Breaks::new(&self.controls, [before, text, after]);
-        self.encode_pieces(&breaks.split(&[before, &breaks.mark(text), after].concat()), true)
+        let breaks = Breaks::new([before, text, after]);
+        self.encode_pieces(&breaks.split(&[before, &breaks.mark(text, &self.controls), after].concat()), true)
     }
 
     /// The ids of text that continues a prompt, with nothing added.
@@ -83,25 +100,51 @@ impl Tokenizer {
         Ok(self.encode_pieces(&[text], false)?.ids)
     }
 
-    /// Puts a conversation through the chat template, which alone supplies the special tokens. The
-    /// messages stay text. Unless the assistant spoke last, the prompt ends where its reply begins.
+    /// Puts plain turns through the chat template, as [`encode_conversation`](Self::encode_conversation) does.
     pub fn encode_chat(&self, messages: &[Message], options: ChatOptions) -> Result<Tokens, Error> {
-        let template = self.template.as_ref().ok_or(Error::NoChatTemplate)?;
-        let breaks = Breaks::new(&self.controls, messages.iter().flat_map(|m| [m.role.as_str(), &m.content]));
-        let mark = |message: &Message| Message {
-            role: breaks.mark(&message.role),
-            content: breaks.mark(&message.content),
-        };
-        let rendered = template.render(&messages.iter().map(mark).collect::<Vec<_>>(), options)?;
-        self.encode_pieces(&breaks.split(&rendered), false)
+        self.encode_conversation(Conversation::of(messages, options))
+    }
+
+    /// Puts a conversation through the chat template, which alone gives it its structure: the messages stay text.
+    /// But in the assistant's own turns, the tags of its thinking and its tool calls are meant.
+    pub fn encode_conversation(&self, conversation: Conversation) -> Result<Tokens, Error> {
+        let (template, mut conversation) = self.prepare(conversation)?;
+        let texts = conversation.texts();
+        let breaks = Breaks::new(texts.iter().map(|(text, _)| text.as_str()));
+        let has_replies = texts.iter().any(|&(_, is_assistant_s)| is_assistant_s);
+        let in_replies = if has_replies { self.controls_in_replies(template) } else { Vec::new() };
+        for (text, is_assistant_s) in texts {
+            *text = breaks.mark(text, if is_assistant_s { &in_replies } else { &self.controls });
+        }
+        self.encode_pieces(&breaks.split(&template.render(&conversation)?), false)
     }
 
     /// Like [`encode_chat`](Self::encode_chat), for messages from the model's publisher, whose special tokens are meant.
     pub fn encode_trusted_chat(&self, messages: &[Message], options: ChatOptions) -> Result<Tokens, Error> {
-        self.encode_pieces(
-            &[&self.template.as_ref().ok_or(Error::NoChatTemplate)?.render(messages, options)?],
-            false,
-        )
+        let (template, conversation) = self.prepare(Conversation::of(messages, options))?;
+        self.encode_pieces(&[&template.render(&conversation)?], false)
+    }
+
+    fn prepare(&self, conversation: Conversation) -> Result<(&ChatTemplate, Conversation), Error> {
+        let template = self.template.as_ref().ok_or(Error::NoChatTemplate)?;
+        Ok((template, conversation.tidied().map_err(|problem| Error::BadConversation { problem })?))
+    }
+
+    /// The special tokens that a reply cannot mean: those that frame turns, and those that the template never uses.
+    fn controls_in_replies(&self, template: &ChatTemplate) -> Vec<String> {
+        let turns = [
+            Message::user("A"),
+            Message { role: "assistant".into(), content: "B".into() },
+            Message::user("C"),
+        ];
+        let frame = template.render(&Conversation::of(&turns, ChatOptions { thinking: Some(true) })).ok();
+        let stays_text = |control: &&String| {
+            self.inner.token_to_id(control).is_some_and(|id| self.is_special(id))
+                && !THINKING.contains(&control.as_str())
+                && (!template.mentions(control)
+                    || frame.as_ref().is_none_or(|frame| frame.contains(*control)))
+        };
+        self.controls.iter().filter(stays_text).cloned().collect()
     }
 
     /// Whether the model came with a chat template.
@@ -125,14 +168,16 @@ impl Tokenizer {
         (1..ids.len()).filter(|&position| !self.is_special(ids[position])).collect()
     }
 
-    /// The tokens with which the chat template opens a user's first message, such as a default system
-    /// prompt. Their states never vary. Empty if there is no template.
-    pub fn chat_opening(&self) -> Vec<u32> {
-        let chat = |content| {
-            self.encode_chat(&[Message::user(content)], ChatOptions::default()).map(|tokens| tokens.ids)
+    /// How many of a prompt's first tokens are the chat template's opening of a first message, such as a default
+    /// system prompt, whose states never vary. It may differ with thinking on and off. 0 for any other prompt.
+    pub fn chat_opening_in(&self, ids: &[u32]) -> usize {
+        let opening = |thinking| {
+            let chat = |content| self.encode_chat(&[Message::user(content)], ChatOptions { thinking });
+            let [a, b] = ["A", "b"].map(|content| chat(content).map(|tokens| tokens.ids).unwrap_or_default());
+            a[..common_prefix(&a, &b)].to_vec()
         };
-        let [a, b] = ["A", "b"].map(|content| chat(content).unwrap_or_default());
-        a[..crate::common_prefix(&a, &b)].to_vec()
+        let openings = self.openings.get_or_init(|| [None, Some(true), Some(false)].map(opening));
+        openings.iter().filter(|opening| ids.starts_with(opening)).map(Vec::len).max().unwrap_or(0)
     }
 
     /// No token crosses from one piece into the next.

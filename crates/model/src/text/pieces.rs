@@ -92,7 +92,13 @@ mod tests {
         let strip = json!({"type": "Strip", "content": " ", "start": 1, "stop": 0});
         settings["decoder"]["decoders"].as_array_mut().unwrap().push(strip);
         let inner = tokenizers::Tokenizer::from_bytes(settings.to_string()).unwrap();
-        let tokenizer = Tokenizer { inner, special: HashSet::new(), controls: Vec::new(), template: None };
+        let tokenizer = Tokenizer {
+            inner,
+            special: HashSet::new(),
+            controls: Vec::new(),
+            template: None,
+            openings: Default::default(),
+        };
 
         let pieces = tokenizer.pieces(&tokenizer.encode_continuation("a b苗").unwrap()).unwrap();
         let found: Vec<_> = pieces.iter().map(|piece| (piece.tokens, piece.text.as_str())).collect();

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Tokenizer;
+use super::{THINKING, Tokenizer};
 use crate::Error;
 
 /// What a token is part of.
@@ -33,7 +33,7 @@ pub struct TextStream<'a> {
 impl Tokenizer {
     /// A stream for the reply to `prompt`, and the text that each of the prompt's tokens completes.
     pub fn stream(&self, prompt: &[u32]) -> Result<(TextStream<'_>, Vec<String>), Error> {
-        let markers = ["<think>", "</think>"].map(|marker| self.inner.token_to_id(marker));
+        let markers = THINKING.map(|marker| self.inner.token_to_id(marker));
         let mut stream = TextStream {
             tokenizer: self,
             context: Vec::new(),

@@ -1,9 +1,9 @@
 //! Identities that edits and gradients must obey.
 
-use dissensus_model::tch::{Tensor, kind};
+use dissensus_model::tch::Tensor;
 use dissensus_model::{Edit, Family, Model, Nudge, Point, Site, Trace};
 
-use crate::{error, random};
+use crate::{error, floats, random};
 
 const PROMPTS: [&[u32]; 2] = [&[3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5], &[3, 1, 4, 1, 8]];
 const MIDDLE: Site = Site::Block(1, Point::ResidPost);
@@ -13,7 +13,7 @@ fn edited(model: &Model, site: Site, edit: Edit<'_>) -> Trace {
 }
 
 fn waves(rows: i64) -> Tensor {
-    Tensor::arange(rows * 48, kind::FLOAT_CPU).square().sin().view([rows, 48])
+    Tensor::arange(rows * 48, floats()).square().sin().view([rows, 48])
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn nudged_logits_equal_those_of_an_edited_run() {
         let model = random(family, 0).with_batch_tokens(25);
         let (input, width) = (Site::Block(1, Point::ResidPre), model.config().width() as i64);
         let nudges = [Point::ResidPre, Point::MlpIn, Point::MlpOut, Point::ResidPost]
-            .map(|point| Nudge { point, vector: Tensor::arange(width, kind::FLOAT_CPU).sin() });
+            .map(|point| Nudge { point, vector: Tensor::arange(width, floats()).sin() });
         let states = model.run(&[&ids]).read([input]).forward().unwrap();
         let found = model.nudged_logits(1, states.get(input, 0).unwrap(), 7..12, &nudges, 9).unwrap();
         for (nudge, found) in nudges.iter().zip(found.unbind(0)) {

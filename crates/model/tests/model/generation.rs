@@ -1,10 +1,10 @@
 //! Generation with a cache equals whole passes.
 
-use dissensus_model::tch::{Tensor, kind::FLOAT_CPU};
+use dissensus_model::tch::Tensor;
 use dissensus_model::{Edit, Family, Point, Sampling, Site};
 use dissensus_tensor::to_vec;
 
-use crate::{error, next_logits, random};
+use crate::{error, floats, next_logits, random};
 
 const PROMPTS: [&[u32]; 3] = [&[3, 1, 4, 1, 5, 9, 2, 6, 5, 3], &[7], &[3, 1, 4]];
 
@@ -77,10 +77,8 @@ fn cached_states_are_those_of_a_whole_pass_with_the_same_edits() {
         let model = random(family, 2);
         let last =
             if is_deep { Site::Logits } else { Site::Block(model.config().blocks() - 1, Point::ResidPre) };
-        let (site, push) = (
-            Site::Block(0, Point::ResidPost),
-            Tensor::arange(model.config().width() as i64, FLOAT_CPU).sin(),
-        );
+        let (site, push) =
+            (Site::Block(0, Point::ResidPost), Tensor::arange(model.config().width() as i64, floats()).sin());
         let edits = |prompt| {
             [
                 (site, Edit::add(&push).at([0, 12]).in_prompt(prompt)),

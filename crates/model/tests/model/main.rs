@@ -5,29 +5,30 @@ mod batching;
 mod edits;
 mod generation;
 mod oracle;
+#[path = "../../../tensor/tests/support/place.rs"]
+mod place;
+mod precision;
 mod refusals;
+mod sampling;
 mod streaming;
+mod templates;
 mod text;
 mod trainable;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use dissensus_model::tch::{Kind, Tensor};
-use dissensus_model::{ChatOptions, Config, Family, HubOptions, Message, Model, Placement, Site, Tokens};
+use dissensus_model::{Config, Conversation, Family, HubOptions, Model, Site, Tokens};
 use serde::Deserialize;
 
-fn fixture(path: &str) -> PathBuf {
-    // `cargo xtask verify` names a folder of values made afresh.
-    let committed = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures");
-    std::env::var_os("DISSENSUS_FIXTURES").map_or(committed, PathBuf::from).join(path)
-}
+use crate::place::{device, fixture, floats, placement};
 
 fn open(folder: &Path) -> Result<Model, dissensus_model::Error> {
-    Model::open(folder.to_str().unwrap(), &HubOptions::default(), Placement::CPU)
+    Model::open(folder.to_str().unwrap(), &HubOptions::default(), placement())
 }
 
 fn random(family: Family, seed: u64) -> Model {
-    Model::random(Config::tiny(family), seed, Placement::CPU)
+    Model::random(Config::tiny(family), seed, placement())
 }
 
 fn next_logits(model: &Model, ids: &[u32]) -> Tensor {
@@ -45,6 +46,7 @@ fn copy_of(folder: &str) -> tempfile::TempDir {
 /// The largest relative error of any row, so that a large row cannot hide a wrong small one.
 fn error(found: &Tensor, expected: &Tensor) -> f64 {
     assert_eq!(found.size(), expected.size());
+    let (found, expected) = (&found.to(device()), &expected.to(device()));
     let length = |x: &Tensor| x.to_kind(Kind::Double).norm_scalaropt_dim(2.0, [-1], false);
     (length(&(found - expected)) / length(expected).clamp_min(1e-20)).max().double_value(&[])
 }
@@ -53,9 +55,8 @@ fn error(found: &Tensor, expected: &Tensor) -> f64 {
 #[derive(Deserialize)]
 struct Case {
     text: Option<String>,
-    #[serde(default)]
-    messages: Vec<Message>,
-    thinking: Option<bool>,
+    #[serde(flatten)]
+    conversation: Conversation,
     ids: Vec<u32>,
 }
 
@@ -72,7 +73,7 @@ impl Case {
         let tokenizer = model.tokenizer().unwrap();
         match &self.text {
             Some(text) => tokenizer.encode(text).unwrap(),
-            None => tokenizer.encode_chat(&self.messages, ChatOptions { thinking: self.thinking }).unwrap(),
+            None => tokenizer.encode_conversation(self.conversation.clone()).unwrap(),
         }
     }
 }

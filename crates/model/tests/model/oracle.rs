@@ -1,21 +1,31 @@
 //! Frozen values from Transformers. The scripts that made them are in `fixtures/oracle`.
 #![allow(clippy::print_stdout, reason = "the largest errors go into the docs")]
 
-use dissensus_model::tch::{Device, Kind, Tensor, kind};
-use dissensus_model::{Config, Dtype, Edit, HubOptions, Model, Placement, Site};
+use dissensus_model::tch::{Kind, Tensor};
+use dissensus_model::{Config, Edit, HubOptions, Model, Site};
 use dissensus_tensor::{TensorFile, to_vec};
 
-use crate::{Case, error, fixture, open};
+use crate::{Case, device, error, fixture, floats, open, placement};
 
 const TOLERANCE: f64 = 1e-4;
-const TINY: [&str; 9] =
-    ["gemma3", "gemma3_text", "gemma2", "qwen3", "qwen2", "qwen2_sliding", "llama3", "smollm2", "gpt2"];
+pub(crate) const TINY: [&str; 10] = [
+    "gemma3",
+    "gemma3_text",
+    "gemma2",
+    "qwen3",
+    "qwen2",
+    "qwen2_sliding",
+    "llama3",
+    "smollm2",
+    "smollm3",
+    "gpt2",
+];
 
-struct Frozen(TensorFile);
+pub(crate) struct Frozen(TensorFile);
 
 impl Frozen {
-    fn get(&self, name: &str) -> Tensor {
-        self.0.load(name, Device::Cpu, Kind::Float).unwrap()
+    pub(crate) fn get(&self, name: &str) -> Tensor {
+        self.0.load(name, device(), Kind::Float).unwrap()
     }
 
     /// The sites that have a tensor under this prefix, with that tensor.
@@ -27,7 +37,7 @@ impl Frozen {
     }
 }
 
-fn tiny(name: &str) -> (Model, Frozen, [Vec<u32>; 1]) {
+pub(crate) fn tiny(name: &str) -> (Model, Frozen, [Vec<u32>; 1]) {
     let folder = fixture("models").join(name);
     let frozen = Frozen(TensorFile::open(&folder.join("expected.safetensors")).unwrap());
     let ids = to_vec(&frozen.get("ids")).unwrap().into_iter().map(|id| id as u32).collect();
@@ -58,9 +68,8 @@ fn an_edit_at_every_site_has_the_same_effect() {
     for name in TINY {
         let (model, frozen, prompt) = tiny(name);
         for (site, expected) in frozen.under("edited.") {
-            let ripple = Edit::with(|x, _| {
-                x.f_mul(&(Tensor::arange(x.size()[x.dim() - 1], kind::FLOAT_CPU).sin() / 2 + 1))
-            });
+            let ripple =
+                Edit::with(|x, _| x.f_mul(&(Tensor::arange(x.size()[x.dim() - 1], floats()).sin() / 2 + 1)));
             let trace = model.run(&prompt).edit(site, ripple).read([Site::Logits]).forward().unwrap();
             assert!(
                 error(&trace.get(Site::Logits, 0).unwrap().get(-1), &expected) < TOLERANCE,
@@ -98,42 +107,37 @@ fn both_spellings_of_a_config_mean_the_same() {
 }
 
 #[test]
-fn bf16_stays_near_f32() {
-    for name in TINY {
-        let (_, frozen, prompt) = tiny(name);
-        let placement = Placement { dtype: Dtype::Bf16, ..Placement::CPU };
-        let model =
-            Model::open(fixture("models").join(name).to_str().unwrap(), &HubOptions::default(), placement);
-        let trace = model.unwrap().run(&prompt).read([Site::Logits]).forward().unwrap();
-        let logits = trace.get(Site::Logits, 0).unwrap();
-        assert_eq!(logits.kind(), Kind::BFloat16);
-        let error = error(&logits.view(-1), &frozen.get("logits").view(-1));
-        assert!(error < 0.08, "{name}: {error}");
-    }
+#[ignore = "downloads SmolLM2-135M-Instruct and GPT-2"]
+fn real_models_match() {
+    assert_matches("smollm2", "HuggingFaceTB/SmolLM2-135M-Instruct", 1);
+    assert_matches("gpt2", "openai-community/gpt2", 1);
 }
 
 #[test]
-#[ignore = "downloads SmolLM2-135M-Instruct and GPT-2"]
-fn real_models_match() {
-    for (name, id) in [("smollm2", "HuggingFaceTB/SmolLM2-135M-Instruct"), ("gpt2", "openai-community/gpt2")]
-    {
-        let model = Model::open(id, &HubOptions::default(), Placement::CPU).unwrap();
-        assert_eq!(model.config().weights_per_block(), Config::shape_of(id).unwrap().weights_per_block());
-        let frozen = Frozen(TensorFile::open(&fixture(&format!("real/{name}.safetensors"))).unwrap());
-        let mut largest = 0.0_f64;
-        for (index, case) in Case::all(&fixture(&format!("real/{name}.jsonl"))).iter().enumerate() {
-            assert_eq!(case.encode(&model).ids, case.ids, "{name} prompt {index}");
-            let expected = frozen.under(&format!("{index}."));
-            let trace =
-                model.run(&[&case.ids]).read(expected.iter().map(|(site, _)| *site)).forward().unwrap();
-            for (site, expected) in expected {
-                let last = trace.get(site, 0).unwrap().select(-2, -1);
-                let error =
-                    error(&last.slice(-1, None, None, if site == Site::Logits { 16 } else { 1 }), &expected);
-                assert!(error < TOLERANCE, "{name} prompt {index} {site}: {error}");
-                largest = largest.max(error);
-            }
+#[ignore = "downloads SmolLM3-3B, and `cargo xtask verify` runs it"]
+fn slow_real_smollm3_matches() {
+    assert_matches("smollm3", "HuggingFaceTB/SmolLM3-3B", 64);
+}
+
+/// The frozen values are every `step`th of a prompt's last row.
+fn assert_matches(name: &str, id: &str, step: i64) {
+    let model = Model::open(id, &HubOptions::default(), placement()).unwrap();
+    assert_eq!(model.config().weights_per_block(), Config::shape_of(id).unwrap().weights_per_block());
+    let frozen = Frozen(TensorFile::open(&fixture(&format!("real/{name}.safetensors"))).unwrap());
+    let mut largest = 0.0_f64;
+    for (index, case) in Case::all(&fixture(&format!("real/{name}.jsonl"))).iter().enumerate() {
+        assert_eq!(case.encode(&model).ids, case.ids, "{name} prompt {index}");
+        let expected = frozen.under(&format!("{index}."));
+        let trace = model.run(&[&case.ids]).read(expected.iter().map(|(site, _)| *site)).forward().unwrap();
+        for (site, expected) in expected {
+            let last = trace.get(site, 0).unwrap().select(-2, -1);
+            let error = error(
+                &last.slice(-1, None, None, if site == Site::Logits { step.max(16) } else { step }),
+                &expected,
+            );
+            assert!(error < TOLERANCE, "{name} prompt {index} {site}: {error}");
+            largest = largest.max(error);
         }
-        println!("{id}: largest relative error {largest:.1e}");
     }
+    println!("{id}: largest relative error {largest:.1e}");
 }

@@ -60,7 +60,7 @@ fn every_checkpoint_gives_the_same_bits_in_its_blocks_and_leaves_no_file() {
 #[test]
 fn runs_gradients_jacobians_and_generation_stream_too() {
     for (family, dtype) in Family::ALL.into_iter().zip([Dtype::F32, Dtype::Bf16].into_iter().cycle()) {
-        let make = || Model::random(Config::tiny(family), 0, Placement { dtype, ..Placement::CPU });
+        let make = || Model::random(Config::tiny(family), 0, Placement { dtype, ..crate::placement() });
         let (site, ids) = (Site::Block(1, Point::ResidPost), [3, 1, 4, 1, 5, 95]);
         let compute = |model: Model| {
             let trace = model.run(&[ids]).read([site, Site::Logits]).with_gradients().forward().unwrap();

@@ -56,7 +56,7 @@ pub(crate) struct ReconstructArgs {
 
 impl PairArgs {
     fn open(&self) -> Result<Pair> {
-        self.choice.open(&self.pair, self.layer, self.download.hub(), self.compute.placement()?)
+        self.choice.open(&self.pair, self.layer, self.download.hub(), &self.compute)
     }
 }
 

@@ -75,9 +75,10 @@ pub(super) fn run(args: Args) -> Result<Outcome> {
     let start = WarmStart { target: &target, layer, schedule };
     start.run(lessons, &args.out, &mut progress)?;
 
-    let (x, placement) = (start.activations(held_out, |_| {})?, target.placement());
+    let x = start.activations(held_out, |_| {})?;
     drop(target);
-    let mut pair = Pair::open(out, &PairOptions::default(), placement)?;
+    let pair = Pair::open(out, &PairOptions::default(), args.compute.placement()?)?;
+    let mut pair = args.compute.memory().into_iter().fold(pair, Pair::with_memory);
     let found = pair.describe(&x, Sampling::greedy(Pair::LONGEST_DESCRIPTION), progress)?;
     let described = found.descriptions.iter().filter(|description| description.text.is_some()).count();
     let lines = vec![

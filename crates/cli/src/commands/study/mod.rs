@@ -23,7 +23,7 @@ pub(crate) struct Args {
     /// The folder for report.html, results.json, the tables and the figures
     #[arg(long, value_name = "DIR", required_unless_present_any = ["dry_run", "shard"])]
     out: Option<PathBuf>,
-    /// A Hub id or a folder [default: the study's, or HuggingFaceTB/SmolLM2-360M-Instruct]
+    /// A Hub id or a folder [default: the study's, or HuggingFaceTB/SmolLM3-3B]
     #[arg(long)]
     model: Option<String>,
     /// Any of plain, asked, claim and forced [default: the study's, or all]
@@ -79,12 +79,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         return args.read_shard(shard, &studies);
     }
     let Some(out) = args.out.as_ref().filter(|_| !args.dry_run) else {
-        return needs::describe(
-            &studies,
-            &args.forecasts(&studies, args.download.offline)?,
-            args.compute.placement()?,
-            args.out.as_deref(),
-        );
+        return needs::describe(&studies, &args.forecasts(&studies)?, args.out.as_deref());
     };
     ensure!(!out.is_file(), "{} is a file; --out takes a folder", out.display());
     let folder_of = |run: usize| if run == 0 { out.clone() } else { out.join(format!("replication-{run}")) };
@@ -103,11 +98,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         design.passages, design.same, design.different
     );
 
-    let forecasts = match args.forecasts(&studies, args.download.offline) {
-        // Files that are here serve without the Hub, and the stage that needs any other will say so.
-        Err(error) if is_outage(&error) => args.forecasts(&studies, true).or(Err(error))?,
-        forecasts => forecasts?,
-    };
+    let forecasts = args.forecasts(&studies)?;
     Total(&forecasts).check(&Cache::standard()?, out)?;
     let find = |run: usize| args.find(run, &studies[run], forecasts[run].budget, &folder_of(run));
 
@@ -193,26 +184,13 @@ impl Args {
         Ok(Outcome::new(vec![format!("Shard {shard} is done")], json!({"shard": shard.to_string()})))
     }
 
-    fn forecasts(&self, studies: &[Study], offline: bool) -> Result<Vec<Forecast>> {
+    fn forecasts(&self, studies: &[Study]) -> Result<Vec<Forecast>> {
         let placement = self.compute.placement()?;
         let of = |study| {
-            let hub = DownloadOptions { offline, ..self.download_for(study) }.hub();
-            Forecast::of(study, &hub, placement, |model| self.compute.configure(model))
+            Forecast::of(study, &self.download_for(study).hub(), placement, |model| {
+                self.compute.configure(model)
+            })
         };
         Ok(studies.iter().map(of).collect::<Result<_, _>>()?)
     }
-}
-
-/// Whether the Hub could not be reached, at whatever depth that was found.
-fn is_outage(error: &anyhow::Error) -> bool {
-    use dissensus::store::Error::Download;
-    use dissensus::{Error, dict, model};
-    matches!(
-        error.downcast_ref(),
-        Some(
-            Error::Store(Download { .. })
-                | Error::Dict(dict::Error::Store(Download { .. }))
-                | Error::Model(model::Error::Store(Download { .. }))
-        )
-    )
 }

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use dissensus::model::Placement;
 use dissensus::store::{Cache, readable};
 use dissensus::study::Study;
 use dissensus::{Forecast, Total};
@@ -11,12 +10,7 @@ use serde_json::json;
 
 use crate::commands::Outcome;
 
-pub(super) fn describe(
-    studies: &[Study],
-    forecasts: &[Forecast],
-    placement: Placement,
-    out: Option<&Path>,
-) -> Result<Outcome> {
+pub(super) fn describe(studies: &[Study], forecasts: &[Forecast], out: Option<&Path>) -> Result<Outcome> {
     let (mut lines, mut runs, mut time) = (Vec::new(), Vec::new(), 0.0);
     for (study, forecast) in studies.iter().zip(forecasts) {
         lines.push(format!("{}:", study.settings().title));
@@ -29,6 +23,7 @@ pub(super) fn describe(
         let Forecast { memory, states, budget, .. } = *forecast;
         let [held, streamed, states, budget] =
             [memory.resident, memory.streamed, states, budget].map(readable);
+        let placement = forecast.placement();
         let way = if forecast.streams() { "streamed" } else { "held" };
         lines.push(format!("  Memory on {placement}: {held} with the weights held, {streamed} streamed. Within {budget}, they are {way}."));
         lines.push(format!(
@@ -49,6 +44,7 @@ pub(super) fn describe(
             time += seconds;
         }
         run["streams"] = forecast.streams().into();
+        run["dtype"] = placement.dtype.to_string().into();
         runs.push(run);
     }
     let total = Total(forecasts);

@@ -50,13 +50,14 @@ impl Derivative {
         let positions = Tensor::f_arange_start(kept.start, kept.end, (Kind::Int64, x.device()))?;
         let pattern =
             attention.pattern(&queries, &keys, &attention.visible(&positions.f_unsqueeze(1)?, 0..tokens)?)?;
+        let pattern = pattern.f_to_kind(values.f_kind()?)?;
         let mixed = pattern.f_matmul(&values)?;
 
         // A score moves a head's output toward that key's value, in proportion to its weight.
         let mut slopes = pattern.f_mul_scalar(config.attention_scale)?;
         if let Some(cap) = config.attention_cap {
             let tanh = attention.scores(&queries, &keys)?.f_div_scalar(cap)?;
-            slopes = slopes.f_sub(&slopes.f_mul(&tanh.f_square()?)?)?;
+            slopes = slopes.f_sub(&slopes.f_mul(&tanh.f_square()?.f_to_kind(values.f_kind()?)?)?)?;
         }
         let toward =
             values.f_transpose(1, 2)?.f_contiguous()?.f_unsqueeze(1)?.f_sub(&mixed.f_unsqueeze(3)?)?;
@@ -65,7 +66,7 @@ impl Derivative {
             to_scores.f_flatten(1, 2)?.f_matmul(&keys)?.f_view([-1, count, head_width, head_width])?;
 
         let [query, key, value, output] = &block.attention;
-        let (x, unturn) = (keep(x, 0)?, batch.rotation(attention.window));
+        let (x, unturn) = (keep(x, 0)?, batch.rotation(config, block.index));
         let unturn = unturn.map(|rotation| rotation.select(&positions)?.inverse()).transpose()?;
         let input = block.attention_norm.apply(&x)?;
         let raw = |map: &Linear| -> Result<Tensor, Error> {
@@ -104,7 +105,8 @@ impl Derivative {
         let ((kept, count, width), (kv_heads, rows, head_width)) =
             (cotangents.size3()?, self.queries.size3()?);
         let at_output = self.after.pull_back(cotangents.shallow_clone())?.f_reshape([-1, width])?;
-        let at_heads = linear(&at_output, &self.to_heads, None)?.f_view([kept, count, -1, head_width])?;
+        let at_heads = linear(&at_output.f_to_kind(self.to_heads.f_kind()?)?, &self.to_heads, None)?
+            .f_view([kept, count, -1, head_width])?;
         let at_heads = at_heads.f_permute([2, 0, 1, 3])?.f_contiguous()?;
 
         // Each is `[heads or kv heads, kept, count, head width]`.
@@ -126,5 +128,5 @@ impl Derivative {
 }
 
 fn turn(rotation: Option<&Rotation>, x: Tensor) -> Result<Tensor, Error> {
-    rotation.map_or(Ok(x.shallow_clone()), |rotation| rotation.apply(&x))
+    rotation.map_or(Ok(x.shallow_clone()), |rotation| Ok(rotation.apply(&x)?.f_to_kind(x.f_kind()?)?))
 }

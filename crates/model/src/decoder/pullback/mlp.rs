@@ -40,7 +40,11 @@ pub(super) fn pull_back(
             to_hidden = to_hidden.f_addcmul_(up_map, &up_slopes.f_get(position)?)?;
         }
         let (whole, here) = (linear(&to_hidden, &block.down.weight, None)?, cotangents.f_get(position)?);
-        let pulled = linear(&after.get(position)?.pull_back(here.shallow_clone())?, &whole, None)?;
+        let pulled = linear(
+            &block.down.narrowed(&after.get(position)?.pull_back(here.shallow_clone())?)?,
+            &whole,
+            None,
+        )?;
         before.get(position)?.add_pulled_back(&pulled, &here)?;
     }
     Ok(())

@@ -21,7 +21,7 @@ struct Parts {
 impl NormDerivative {
     pub(super) fn at(norm: Option<&Norm>, x: &Tensor) -> Result<Self, Error> {
         let Some(norm) = norm else { return Ok(Self(None)) };
-        let (kind, centres) = (x.f_kind()?, norm.kind == NormKind::Layer);
+        let centres = norm.kind == NormKind::Layer;
         let mut x = x.f_to_kind(Kind::Float)?.f_unsqueeze(-2)?;
         if centres {
             x = x.f_sub(&x.f_mean_dim(-1, true, None)?)?;
@@ -32,8 +32,7 @@ impl NormDerivative {
             removed = Tensor::f_cat(&[removed.f_ones_like()?, removed], -2)?;
         }
         let probes = removed.f_mul(&scale)?.f_div_scalar(norm.gain.numel() as f64)?.f_transpose(-1, -2)?;
-        let [scale, probes, removed] = [scale, probes, removed].map(|part| part.f_to_kind(kind));
-        Ok(Self(Some(Parts { scale: scale?, probes: probes?, removed: removed? })))
+        Ok(Self(Some(Parts { scale, probes, removed })))
     }
 
     /// The derivative at one index of the first axis.
@@ -43,18 +42,19 @@ impl NormDerivative {
         Ok(Self(Some(Parts { scale: scale?, probes: probes?, removed: removed? })))
     }
 
-    /// `cotangents` is `[…, count, width]`.
+    /// `cotangents` is `[…, count, width]`, and the result has its precision.
     pub(super) fn pull_back(&self, cotangents: Tensor) -> Result<Tensor, Error> {
         let Some(parts) = &self.0 else { return Ok(cotangents) };
-        let pulled = cotangents.f_zeros_like()?;
-        parts.add(&cotangents, &pulled)?;
-        Ok(pulled)
+        let widened = cotangents.f_to_kind(Kind::Float)?;
+        let pulled = widened.f_zeros_like()?;
+        parts.add(&widened, &pulled)?;
+        Ok(pulled.f_to_kind(cotangents.f_kind()?)?)
     }
 
-    /// Adds what [`pull_back`](Self::pull_back) gives to `total`, in place.
+    /// Adds what [`pull_back`](Self::pull_back) gives to `total`, which is f32, in place.
     pub(super) fn add_pulled_back(&self, cotangents: &Tensor, total: &Tensor) -> Result<(), Error> {
         match &self.0 {
-            Some(parts) => parts.add(cotangents, total),
+            Some(parts) => parts.add(&cotangents.f_to_kind(Kind::Float)?, total),
             None => Ok(total.shallow_clone().f_add_(cotangents).map(drop)?),
         }
     }

@@ -1,0 +1,76 @@
+//! bf16 beside Transformers' bf16: how near each stays to f32, and how long each takes.
+
+use anyhow::{Result, ensure};
+use dissensus::corpus::{Language, Passage};
+use dissensus::model::{ChatOptions, Dtype, HubOptions, Message, Model, Placement, Point, Pool, Probe, Site};
+use dissensus::study::{Input, Prompts, Reading};
+use serde_json::json;
+
+use crate::{Peers, best_of, number};
+
+const MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+const RUNS: usize = 3;
+
+pub(crate) fn run(peers: &Peers, passages: &[Passage]) -> Result<()> {
+    let open = |dtype| Model::open(MODEL, &HubOptions::default(), Placement { dtype, ..Placement::CPU });
+    let (models, prompts) = ([open(Dtype::F32)?, open(Dtype::Bf16)?], Prompts::standard(Language::English));
+    let (tokenizer, mut asked) = (models[0].tokenizer()?, Vec::new());
+    for passage in passages[..1_400].iter().step_by(22) {
+        if let Input::Chat { message, .. } = prompts.input(Reading::Asked, passage) {
+            asked.push(tokenizer.encode_chat(&[Message::user(message)], ChatOptions::default())?.ids);
+        }
+    }
+    let joined: Vec<&str> = passages.iter().step_by(10).map(|passage| passage.text.as_str()).collect();
+    let text = tokenizer.encode(&joined.join(" "))?.ids.chunks_exact(128).take(16).map(Vec::from).collect();
+
+    println!(
+        "\n{MODEL}, every block. The error is each state's distance from f32's over its length, averaged."
+    );
+    compare(peers, &models, "asked", asked, "last")?;
+    compare(peers, &models, "16 texts of 128 tokens", text, "mean")
+}
+
+fn compare(peers: &Peers, models: &[Model; 2], name: &str, ids: Vec<Vec<u32>>, pool: &str) -> Result<()> {
+    let (blocks, width) = (models[0].config().blocks(), models[0].config().width());
+    let sites: Vec<Site> = (0..blocks).map(|block| Site::Block(block, Point::ResidPost)).collect();
+    let pooled =
+        |ids: &[u32]| if pool == "last" { Pool::last(ids) } else { Pool::Mean((1..ids.len()).collect()) };
+    let probes: Vec<Probe<'_>> =
+        ids.iter().map(|ids| Probe { ids, sites: &sites, pool: pooled(ids) }).collect();
+    let read = |model: &Model| {
+        let mut states = vec![Vec::new(); probes.len()];
+        model.capture(&probes, |rows| {
+            states[rows.probe].extend_from_slice(rows.values);
+            anyhow::Ok(())
+        })?;
+        Ok(states.concat())
+    };
+    let [(in_f32, exact), (ours, narrow)] =
+        [best_of(RUNS, || read(&models[0]))?, best_of(RUNS, || read(&models[1]))?];
+
+    let file = peers.folder.join("precision.json");
+    let work = json!({"model": MODEL, "ids": ids, "pool": pool, "last_block": blocks - 1, "runs": RUNS, "dtype": "bfloat16"});
+    std::fs::write(&file, work.to_string())?;
+    let mut peer = peers.ask("readings.py", &file, &["Transformers"])?;
+    let (seconds, theirs): (_, Vec<f32>) =
+        (number(&peer, "seconds")?, serde_json::from_value(peer["every_block"].take())?);
+    ensure!(theirs.len() == exact.len(), "the peer returned {} values for {}", theirs.len(), exact.len());
+
+    let error = |found: &[f32]| {
+        let of_row = |(found, exact): (&[f32], &[f32])| {
+            let apart: f32 = found.iter().zip(exact).map(|(a, b)| (a - b).powi(2)).sum();
+            (apart / exact.iter().map(|value| value * value).sum::<f32>()).sqrt()
+        };
+        100.0 * found.chunks(width).zip(exact.chunks(width)).map(of_row).sum::<f32>()
+            / (exact.len() / width) as f32
+    };
+    println!("{name}: {} prompts", ids.len());
+    println!("  dissensus in f32      {in_f32:>6.2} s");
+    println!("  dissensus in bf16     {ours:>6.2} s, error {:.2}%", error(&narrow));
+    println!(
+        "  Transformers in bf16  {seconds:>6.2} s, error {:.2}%: {:.2} times",
+        error(&theirs),
+        seconds / ours
+    );
+    Ok(())
+}
