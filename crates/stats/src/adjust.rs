@@ -10,6 +10,7 @@ use ndarray::{Array2, ArrayView2, s};
 
 use crate::authors::AuthorColumns;
 use crate::cholesky::Cholesky;
+use crate::design::number;
 use crate::{Covariate, Pair};
 
 /// The controls of the kept pairs, which are called rows here and stand question by question.
@@ -17,37 +18,44 @@ pub(crate) struct Controls {
     /// Each row's index among all pairs.
     pub pair: Vec<usize>,
     pub weight: Vec<f64>,
-    pub questions: Vec<Question>,
+    questions: Vec<Question>,
+    /// The number of clusters: questions, with those that share pairs as one.
+    pub clusters: usize,
     /// `[rows, covariates]`, centred within each question.
     covariates: Array2<f64>,
     pub authors: AuthorColumns,
     factor: Cholesky,
 }
 
-pub(crate) struct Question {
-    pub rows: Range<usize>,
+struct Question {
+    rows: Range<usize>,
+    cluster: usize,
     weight: f64,
     /// The weighted mean of each author column that occurs in the question.
     author_means: Vec<(usize, f64)>,
 }
 
 impl Controls {
+    /// `authors` makes its columns from the kept pairs and their clusters.
     pub(crate) fn new(
         pairs: &[Pair],
+        clusters: &[usize],
         weights: &[f64],
         covariates: &[Covariate],
-        pairs_per_pairing: f64,
+        authors: impl FnOnce(&[Pair], &[usize]) -> AuthorColumns,
     ) -> Self {
         let mut pair: Vec<usize> = (0..pairs.len()).filter(|&index| weights[index] > 0.0).collect();
         pair.sort_by_key(|&index| pairs[index].question);
         let kept: Vec<Pair> = pair.iter().map(|&index| pairs[index]).collect();
+        let (cluster, clusters) = number(pair.iter().map(|&index| clusters[index]));
         let mut controls = Self {
             weight: pair.iter().map(|&index| weights[index]).collect(),
             questions: Vec::new(),
+            clusters,
             covariates: Array2::from_shape_fn((pair.len(), covariates.len()), |(row, at)| {
                 covariates[at].values[pair[row]]
             }),
-            authors: AuthorColumns::new(&kept, pairs_per_pairing),
+            authors: authors(&kept, &cluster),
             factor: Cholesky::new(&Array2::zeros((0, 0)), &[]),
             pair,
         };
@@ -56,13 +64,13 @@ impl Controls {
             controls.entries(row).for_each(|(column, x)| sizes[column] += controls.weight[row] * x * x);
         }
         for question in kept.chunk_by(|a, b| a.question == b.question) {
-            controls.add_question(question.len());
+            controls.add_question(question.len(), &cluster);
         }
         controls.factor = Cholesky::new(&controls.gram(), &sizes);
         controls
     }
 
-    /// Calls `visit(question, row, residuals)` with what the controls leave of each row of
+    /// Calls `visit(cluster, row, residuals)` with what the controls leave of each row of
     /// `values`, which is `[all pairs, columns]` with contiguous rows.
     pub(crate) fn for_each_residual(
         &self,
@@ -95,19 +103,20 @@ impl Controls {
             for row in question.rows.clone() {
                 subtract(&mut work, of_row(row), intercept);
                 self.entries(row).for_each(|(column, x)| add(&mut work, -x, row_mut(&mut slopes, column)));
-                visit(index, row, &work);
+                visit(question.cluster, row, &work);
             }
         }
     }
 
-    /// For a residual with one value a row: `[questions, columns]`, such that the squared norm of a
+    /// For a residual with one value a row: `[clusters, columns]`, such that the squared norm of a
     /// signed sum of its rows is what the controls explain of the residual with those signs.
-    pub(crate) fn overlap_by_question(&self, residual: &[f64]) -> Array2<f64> {
-        let mut overlap = Array2::zeros((self.columns(), self.questions.len()));
-        for (index, question) in self.questions.iter().enumerate() {
+    pub(crate) fn overlap_by_cluster(&self, residual: &[f64]) -> Array2<f64> {
+        let mut overlap = Array2::zeros((self.columns(), self.clusters));
+        for question in &self.questions {
             for row in question.rows.clone() {
-                self.entries(row)
-                    .for_each(|(column, x)| overlap[[column, index]] += self.weight[row] * residual[row] * x);
+                self.entries(row).for_each(|(column, x)| {
+                    overlap[[column, question.cluster]] += self.weight[row] * residual[row] * x
+                });
             }
         }
         self.factor.whiten(&mut overlap);
@@ -135,12 +144,21 @@ impl Controls {
         squares - self.factor.explained(&mut products)
     }
 
+    /// How many numbers the controls fit.
+    pub(crate) fn parameters(&self) -> usize {
+        self.questions.len() + self.factor.rank()
+    }
+
     fn columns(&self) -> usize {
         self.covariates.ncols() + self.authors.count
     }
 
     fn author_columns(&self, row: usize) -> impl Iterator<Item = usize> {
-        self.authors.of_pair[row].into_iter().flatten().map(|column| self.covariates.ncols() + column)
+        self.authors.of_pair[row]
+            .into_iter()
+            .chain([self.authors.recurring[row]])
+            .flatten()
+            .map(|column| self.covariates.ncols() + column)
     }
 
     fn entries(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
@@ -148,7 +166,7 @@ impl Controls {
         covariates.iter().copied().enumerate().chain(self.author_columns(row).map(|column| (column, 1.0)))
     }
 
-    fn add_question(&mut self, length: usize) {
+    fn add_question(&mut self, length: usize, clusters: &[usize]) {
         let start = self.questions.last().map_or(0, |question| question.rows.end);
         let rows = start..start + length;
         let weights = ndarray::aview1(&self.weight[rows.clone()]);
@@ -161,7 +179,12 @@ impl Controls {
             self.author_columns(row)
                 .for_each(|column| *author_means.entry(column).or_insert(0.0) += self.weight[row] / weight);
         }
-        self.questions.push(Question { rows, weight, author_means: author_means.into_iter().collect() });
+        self.questions.push(Question {
+            rows,
+            cluster: clusters[start],
+            weight,
+            author_means: author_means.into_iter().collect(),
+        });
     }
 
     fn gram(&self) -> Array2<f64> {

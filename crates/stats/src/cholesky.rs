@@ -27,6 +27,11 @@ impl Cholesky {
         Self { lower }
     }
 
+    /// The columns that are not redundant.
+    pub(crate) fn rank(&self) -> usize {
+        self.lower.diag().iter().filter(|&&entry| entry != 0.0).count()
+    }
+
     /// Replaces `b` by `L⁻¹ b`, whose squared norm is that of the fitted values.
     pub(crate) fn whiten(&self, b: &mut Array2<f64>) {
         substitute(self.lower.view(), b.view_mut());

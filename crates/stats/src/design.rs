@@ -1,14 +1,17 @@
 //! All of the comparison that is settled before any gap is seen.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::Hash;
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
-use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::adjust::Controls;
-use crate::error::check_length;
+use crate::authors::AuthorColumns;
+use crate::clusters::Clusters;
+use crate::error::{check_length, check_members};
 use crate::matching::{match_pairs, means_by_kind};
+use crate::sides::Sides;
+use crate::spread::TwoSides;
 use crate::{AuthorEffects, Error, Estimate, Matching, Settings};
 
 /// What the comparison needs to know of a pair. The numbers are labels, and need not be consecutive.
@@ -35,31 +38,82 @@ pub struct Covariate {
     pub match_on: bool,
 }
 
+/// The passages that pairs are made of. Each answers one question.
+#[derive(Debug, Clone, Copy)]
+pub struct Passages<'a> {
+    /// For each pair, its two passages, as indices into `texts`.
+    pub members: &'a [[usize; 2]],
+    /// For each passage, a label that it shares with those of the same text.
+    pub texts: &'a [usize],
+}
+
 /// Pairs that are matched, weighted and ready to judge gaps.
 pub struct Design {
     pub(crate) settings: Settings,
     pub(crate) pairs: Vec<Pair>,
+    pub(crate) clusters: Clusters,
     covariates: Vec<Covariate>,
     weights: Vec<f64>,
     matching: Matching,
+    has_passages: bool,
+    pub(crate) sides: Vec<TwoSides>,
     informative: Vec<usize>,
+    independent: usize,
     pub(crate) controls: Controls,
     /// What the controls leave of `different`, for each kept pair.
     pub(crate) contrast: Vec<f64>,
-    /// The contrast's weighted sum of squares in each question.
+    /// The contrast's weighted sum of squares in each cluster of questions.
     pub(crate) information: Array1<f64>,
 }
 
+/// What a design keeps when another contrast is drawn from it.
+struct Weighted {
+    settings: Settings,
+    clusters: Clusters,
+    weights: Vec<f64>,
+    matching: Matching,
+    has_passages: bool,
+}
+
 impl Design {
-    /// Matches and weights the pairs, and fits the controls.
+    /// Matches and weights rows that share no passage, and fits the controls.
     pub fn new(pairs: &[Pair], covariates: &[Covariate], settings: &Settings) -> Result<Self, Error> {
+        Self::build(pairs, None, covariates, settings)
+    }
+
+    /// The same for pairs that share passages. A question's two sides then count alike, and one with a lone side
+    /// is left out. Questions that share a pair of texts are flipped together. Works that recur get effects.
+    pub fn of_passages(
+        pairs: &[Pair],
+        passages: Passages<'_>,
+        covariates: &[Covariate],
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        check_length("the list of members", passages.members.len(), pairs.len())?;
+        check_members(passages.members, passages.texts.len())?;
+        Self::build(pairs, Some(passages), covariates, settings)
+    }
+
+    fn build(
+        pairs: &[Pair],
+        passages: Option<Passages<'_>>,
+        covariates: &[Covariate],
+        settings: &Settings,
+    ) -> Result<Self, Error> {
         settings.validate()?;
         for Covariate { name, values, .. } in covariates {
             check_values(name, ndarray::aview1(values).insert_axis(Axis(1)), pairs.len())?;
         }
-        Self::informative(pairs)?;
-        let (weights, matching) = match_pairs(pairs, covariates, settings);
-        Self::weighted(pairs.to_vec(), covariates.to_vec(), weights, matching, settings)
+        let (sides, clusters) = match passages {
+            Some(passages) => (Sides::of(pairs, passages.members), Clusters::of(pairs, passages)),
+            None => (Sides::unknown(pairs.len()), Clusters::of_questions(pairs)),
+        };
+        let questions = Self::informative(pairs, |_| true)?.len();
+        Self::informative(pairs, |at| !sides.set_aside[at]).map_err(|_| Error::LoneSides { questions })?;
+        let (weights, matching) = match_pairs(pairs, &sides, covariates, settings);
+        let has_passages = passages.is_some();
+        Weighted { settings: *settings, clusters, weights, matching, has_passages }
+            .adjust(pairs.to_vec(), covariates.to_vec())
     }
 
     /// The design whose effect is that of disagreeing among the pairs marked `inside`, as an
@@ -71,57 +125,27 @@ impl Design {
         let mut covariates = self.covariates.clone();
         covariates.push(Covariate { name: "different elsewhere".into(), values: elsewhere, match_on: false });
         let pairs = pairs.map(|(index, pair)| Pair { different: pair.different && inside(index), ..*pair });
-        Self::weighted(
-            pairs.collect(),
-            covariates,
-            self.weights.clone(),
-            self.matching.clone(),
-            &self.settings,
-        )
+        let weighted = Weighted {
+            settings: self.settings,
+            clusters: self.clusters.clone(),
+            weights: self.weights.clone(),
+            matching: self.matching.clone(),
+            has_passages: self.has_passages,
+        };
+        Ok(Self { sides: self.sides.clone(), ..weighted.adjust(pairs.collect(), covariates)? })
     }
 
-    fn informative(pairs: &[Pair]) -> Result<Vec<usize>, Error> {
-        let different = pairs.iter().filter(|pair| pair.different).count();
-        let informative = Some(Pair::informative_questions(pairs)).filter(|questions| !questions.is_empty());
-        informative.ok_or(Error::NoUsablePairs { same: pairs.len() - different, different })
-    }
-
-    fn weighted(
-        pairs: Vec<Pair>,
-        covariates: Vec<Covariate>,
-        weights: Vec<f64>,
-        matching: Matching,
-        settings: &Settings,
-    ) -> Result<Self, Error> {
-        let informative = Self::informative(&pairs)?;
-        let controls = Controls::new(&pairs, &weights, &covariates, settings.pairs_per_pairing);
-
-        let different =
-            Array2::from_shape_fn((pairs.len(), 1), |(index, _)| f64::from(pairs[index].different));
-        let (mut contrast, mut information) = (Vec::new(), Array1::zeros(controls.questions.len()));
-        controls.for_each_residual(different.view(), |question, row, left| {
-            contrast.push(left[0]);
-            information[question] += controls.weight[row] * left[0] * left[0];
-        });
-        if information.sum() < 1e-9 * weights.iter().sum::<f64>() {
-            return Err(Error::Confounded);
-        }
-        Ok(Self {
-            settings: *settings,
-            pairs,
-            covariates,
-            weights,
-            matching,
-            informative,
-            controls,
-            contrast,
-            information,
-        })
+    fn informative(pairs: &[Pair], is_kept: impl Fn(usize) -> bool) -> Result<Vec<usize>, Error> {
+        let kept: Vec<Pair> = (0..pairs.len()).filter(|&at| is_kept(at)).map(|at| pairs[at]).collect();
+        let different = kept.iter().filter(|pair| pair.different).count();
+        let informative = Some(Pair::informative_questions(&kept)).filter(|questions| !questions.is_empty());
+        informative.ok_or(Error::NoUsablePairs { same: kept.len() - different, different })
     }
 
     /// The effect on each column of `gaps`, untested.
     pub fn effects(&self, gaps: ArrayView2<'_, f64>) -> Result<Vec<f64>, Error> {
-        Ok((self.scores(&[gaps])?.by_question.sum_axis(Axis(0)) / self.information.sum()).to_vec())
+        let scores = self.scores(&[gaps])?;
+        Ok((scores.by_question.sum_axis(Axis(0)) / self.information.sum() + scores.allowances).to_vec())
     }
 
     /// Estimates and tests the effect on each column of `gaps`, which is `[pairs, columns]`.
@@ -130,7 +154,7 @@ impl Design {
         Ok(self.estimate(&self.scores(&[gaps])?))
     }
 
-    /// Each pair's weight in the regression; zero if matching dropped it.
+    /// Each pair's weight in the regression; zero if it was set aside, or matching dropped it.
     pub fn weights(&self) -> &[f64] {
         &self.weights
     }
@@ -145,25 +169,21 @@ impl Design {
         self.controls.authors.kind
     }
 
-    /// The questions that have both kinds of pair.
+    /// For each pair, a number for its two works or authors if they recur, and so have an effect of their own.
+    pub fn recurring_pairings(&self) -> Vec<Option<usize>> {
+        let mut numbers = vec![None; self.pairs.len()];
+        self.controls.pair.iter().zip(&self.controls.authors.recurring).for_each(|(&at, &n)| numbers[at] = n);
+        numbers
+    }
+
+    /// The questions that have both kinds of pair among those kept.
     pub fn informative_questions(&self) -> &[usize] {
         &self.informative
     }
 
-    /// The smallest p that the test can give.
-    pub fn smallest_p(&self) -> f64 {
-        0.5_f64.powf(self.informative.len() as f64).max(1.0 / (self.settings.flips + 1) as f64)
-    }
-
-    /// The effect that one gap, tested alone, shows with the set power if the noise in the pairs is
-    /// independent. `None` if no effect can be significant.
-    pub fn detectable_effect(&self) -> Option<f64> {
-        let t = StudentsT::new(0.0, 1.0, self.informative.len() as f64 - 1.0).ok()?;
-        let squares =
-            self.contrast.iter().zip(&self.controls.weight).map(|(left, weight)| (left * weight).powi(2));
-        let standard_error = squares.sum::<f64>().sqrt() / self.information.sum();
-        let multiple = t.inverse_cdf(1.0 - self.settings.alpha) + t.inverse_cdf(self.settings.power);
-        (self.smallest_p() <= self.settings.alpha).then_some(multiple * standard_error)
+    /// How many those are, when questions that share a pair of texts count as one.
+    pub fn independent_questions(&self) -> usize {
+        self.independent
     }
 
     /// The weighted mean gap of the kept agreeing pairs, and of the disagreeing ones, unadjusted.
@@ -185,6 +205,46 @@ impl Design {
 
     pub(crate) fn check_gaps(&self, gaps: ArrayView2<'_, f64>) -> Result<(), Error> {
         check_values("the gap", gaps, self.pairs.len())
+    }
+}
+
+impl Weighted {
+    fn adjust(self, pairs: Vec<Pair>, covariates: Vec<Covariate>) -> Result<Design, Error> {
+        let Self { settings, clusters, weights, matching, has_passages } = self;
+        let informative = Design::informative(&pairs, |at| weights[at] > 0.0)?;
+        let theirs = pairs.iter().zip(&clusters.of_pair);
+        let theirs = theirs.filter(|(pair, _)| informative.binary_search(&pair.question).is_ok());
+        let independent = theirs.map(|(_, cluster)| cluster).collect::<BTreeSet<_>>().len();
+        let controls = Controls::new(&pairs, &clusters.of_pair, &weights, &covariates, |kept, clusters| {
+            let columns = AuthorColumns::new(kept, settings.pairs_per_pairing);
+            if has_passages { columns.with_recurring(kept, clusters) } else { columns }
+        });
+
+        let different =
+            Array2::from_shape_fn((pairs.len(), 1), |(index, _)| f64::from(pairs[index].different));
+        let (mut contrast, mut information) = (Vec::new(), Array1::zeros(controls.clusters));
+        controls.for_each_residual(different.view(), |cluster, row, left| {
+            contrast.push(left[0]);
+            information[cluster] += controls.weight[row] * left[0] * left[0];
+        });
+        if information.sum() < 1e-9 * weights.iter().sum::<f64>() {
+            return Err(Error::Confounded);
+        }
+        Ok(Design {
+            settings,
+            pairs,
+            clusters,
+            covariates,
+            weights,
+            matching,
+            has_passages,
+            sides: Vec::new(),
+            informative,
+            independent,
+            controls,
+            contrast,
+            information,
+        })
     }
 }
 

@@ -15,7 +15,7 @@ pub enum Error {
     /// No question has both a pair that agrees and one that disagrees.
     #[error(
         "no usable pairs: there are {same} that agree and {different} that disagree, and no question has both \
-         kinds. A question needs three passages or more, by different authors, with both stances among them"
+         kinds. A question needs two passages on each side, and two that agree must be by different authors and from different works"
     )]
     NoUsablePairs {
         /// The pairs that agree, over all questions.
@@ -23,9 +23,18 @@ pub enum Error {
         /// The pairs that disagree, over all questions.
         different: usize,
     },
+    /// On every question with both kinds of pair, one passage stands alone against the rest.
+    #[error(
+        "no usable pairs: on each of the {questions} questions with both kinds of pair one passage stands alone, \
+         and distances cannot tell a lone passage's stance from its oddness. A question needs two passages on each side"
+    )]
+    LoneSides {
+        /// The questions with both kinds of pair.
+        questions: usize,
+    },
     /// Nothing is left of which pairs disagree once authors and controls are allowed for.
     #[error(
-        "no usable pairs: the authors and the controls already tell which pairs disagree, so stance cannot be \
+        "no usable pairs: the authors, the works and the controls already tell which pairs disagree, so stance cannot be \
          told apart from them. Add passages, and questions on which the same authors line up differently"
     )]
     Confounded,

@@ -1,6 +1,7 @@
 //! The test and the interval, by flipping the signs of whole questions' scores.
 //!
-//! Pairs share passages, so they are not independent; questions nearly are. The controls are fitted
+//! Pairs share passages, so they are not independent; questions nearly are, and those that share pairs
+//! are flipped as one. The controls are fitted
 //! across questions, though, which makes flipped sums spread less than the observed one does. So
 //! each flipped sum is stretched by the ratio of the two spreads, which the design alone fixes.
 
@@ -42,6 +43,7 @@ pub(crate) struct Flipped {
     /// Each column's root sum of squared scores, which no flip changes.
     spreads: Array1<f64>,
     smallest_p: f64,
+    gives_intervals: bool,
 }
 
 impl Design {
@@ -51,9 +53,11 @@ impl Design {
         // The effect is a partial correlation over the contrast's deviation, so it cannot pass this.
         let limit = (self.controls.weight.iter().sum::<f64>() / information).sqrt();
         let tail = (1.0 - self.settings.confidence) / 2.0;
-        let estimate = |(column, (p, p_adjusted))| Estimate {
-            effect: flipped.sums[[column, 0]] / information,
-            ci: flipped.interval(column, tail).map(|end| end.clamp(-limit, limit)),
+        let estimate = |(column, (p, p_adjusted)): (usize, _)| Estimate {
+            effect: flipped.sums[[column, 0]] / information + scores.allowances[column],
+            ci: flipped
+                .interval(column, tail)
+                .map(|end| (end + scores.allowances[column]).clamp(-limit, limit)),
             p,
             p_adjusted,
             deviation: if scores.scales[column] > 0.0 { scores.scales[column].recip() } else { 0.0 },
@@ -66,7 +70,7 @@ impl Design {
         let questions = scores.nrows();
         let exhaustive = questions < 32 && 1 << questions <= self.settings.flips + 1;
         let flips = if exhaustive { 1 << questions } else { self.settings.flips + 1 };
-        let overlap = self.controls.overlap_by_question(&self.contrast);
+        let overlap = self.controls.overlap_by_cluster(&self.contrast);
         let total = self.information.sum();
 
         let (mut sums, mut information) = (Array2::zeros((scores.ncols(), flips)), Array1::zeros(flips));
@@ -84,7 +88,13 @@ impl Design {
             information.assign(&(signs.dot(&self.information) * &stretch));
         });
         let spreads = scores.map_axis(Axis(0), |column| column.dot(&column).sqrt());
-        Flipped { sums, information, spreads, smallest_p: self.smallest_p() }
+        Flipped {
+            sums,
+            information,
+            spreads,
+            smallest_p: self.smallest_p(),
+            gives_intervals: self.gives_intervals(),
+        }
     }
 }
 
@@ -137,7 +147,7 @@ impl Flipped {
         // The other flips tie with the observed sum at any effect, and so count in both tails.
         let ties = sums.len() - crossings.len();
         match ((tail * sums.len() as f64 + TIE) as usize).checked_sub(ties) {
-            Some(beyond) if self.smallest_p <= tail => [beyond, crossings.len() - 1 - beyond]
+            Some(beyond) if self.gives_intervals => [beyond, crossings.len() - 1 - beyond]
                 .map(|rank| *crossings.select_nth_unstable_by(rank, f64::total_cmp).1),
             _ => [f64::NEG_INFINITY, f64::INFINITY],
         }

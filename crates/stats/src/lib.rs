@@ -3,6 +3,7 @@
 //!
 //! A [`Design`] matches, weights and adjusts the pairs without seeing any gap. It then judges any
 //! number of gaps: [`Design::compare`] tests each, and [`Design::gate`] decides by reading.
+//! Where pairs share passages, as in any study, build it with [`Design::of_passages`].
 //!
 //! ```
 //! use dissensus_stats::{Design, Pair, Settings};
@@ -24,6 +25,7 @@ mod agreement;
 mod assignment;
 mod authors;
 mod cholesky;
+mod clusters;
 mod design;
 mod discovery;
 mod error;
@@ -34,17 +36,21 @@ mod gate;
 mod index;
 mod matching;
 mod mean;
+mod power;
 mod scores;
 mod screen;
 mod settings;
 mod shares;
+mod sides;
 mod sparse;
 mod split;
+mod spread;
+mod weights;
 
 pub use agreement::{cohen_kappa, krippendorff_alpha};
 pub use assignment::{Assignment, chance_matching};
 pub use authors::AuthorEffects;
-pub use design::{Covariate, Design, Pair};
+pub use design::{Covariate, Design, Pair, Passages};
 pub use discovery::discovery_threshold;
 pub use error::Error;
 pub use fit::Fit;

@@ -1,8 +1,9 @@
-//! Makes the two kinds of pair alike on the surface, and gives each pair its weight.
+//! Makes the two kinds of pair alike on the surface.
 
 use serde::{Deserialize, Serialize};
 
-use crate::design::number;
+use crate::sides::Sides;
+use crate::weights::Pool;
 use crate::{Covariate, Pair, Settings};
 
 /// Each round drops one pair in this many, so that the rounds do not grow with the pairs.
@@ -17,6 +18,9 @@ pub struct Matching {
     pub dropped_same: usize,
     /// The disagreeing pairs dropped.
     pub dropped_different: usize,
+    /// The pairs that were left out before matching, as those of a passage that stands alone on its side are.
+    #[serde(default)]
+    pub set_aside: usize,
     /// Each covariate's balance.
     pub balance: Vec<Balance>,
 }
@@ -39,10 +43,11 @@ pub struct Balance {
 /// Returns each pair's weight, which is zero if it was dropped.
 pub(crate) fn match_pairs(
     pairs: &[Pair],
+    sides: &Sides,
     covariates: &[Covariate],
     settings: &Settings,
 ) -> (Vec<f64>, Matching) {
-    let mut pool = Pool::new(pairs);
+    let mut pool = Pool::new(pairs, sides);
     let all = pool.weights();
     let scaled: Vec<Scaled<'_>> =
         covariates.iter().map(|covariate| Scaled::new(covariate, pairs, &all)).collect();
@@ -54,14 +59,16 @@ pub(crate) fn match_pairs(
         let Some(gains) = gains_from_dropping(pairs, &weights, &targets, settings.max_imbalance) else {
             break (weights, true);
         };
-        match pool.drop_best(&gains, allowance.min(pairs.len().div_ceil(DROPPED_PER_ROUND))) {
+        match drop_best(&mut pool, &gains, allowance.min(pairs.len().div_ceil(DROPPED_PER_ROUND))) {
             0 => break (all.clone(), false),
             dropped => allowance -= dropped,
         }
     };
 
     let dropped = |different| {
-        pairs.iter().zip(&weights).filter(|(p, w)| p.different == different && **w == 0.0).count()
+        (0..pairs.len())
+            .filter(|&at| pairs[at].different == different && weights[at] == 0.0 && all[at] > 0.0)
+            .count()
     };
     let balance = scaled.iter().map(|scaled| Balance {
         name: scaled.covariate.name.clone(),
@@ -73,6 +80,7 @@ pub(crate) fn match_pairs(
         balanced,
         dropped_same: dropped(false),
         dropped_different: dropped(true),
+        set_aside: sides.set_aside.iter().filter(|&&aside| aside).count(),
         balance: balance.collect(),
     };
     (weights, matching)
@@ -142,59 +150,22 @@ impl<'a> Scaled<'a> {
     }
 }
 
-/// The pairs still kept, counted by the works that they join and by question.
-struct Pool<'a> {
-    pairs: &'a [Pair],
-    kept: Vec<bool>,
-    group: Vec<usize>,
-    group_sizes: Vec<usize>,
-    question: Vec<usize>,
-    kinds_in_question: Vec<[usize; 2]>,
-}
-
-impl<'a> Pool<'a> {
-    fn new(pairs: &'a [Pair]) -> Self {
-        let (group, groups) = number(pairs.iter().map(|Pair { works: [a, b], .. }| [a.min(b), a.max(b)]));
-        let (question, questions) = number(pairs.iter().map(|pair| pair.question));
-        let (mut group_sizes, mut kinds_in_question) = (vec![0; groups], vec![[0; 2]; questions]);
-        for (index, pair) in pairs.iter().enumerate() {
-            group_sizes[group[index]] += 1;
-            kinds_in_question[question[index]][usize::from(pair.different)] += 1;
+/// Drops up to `most` pairs, and says how many.
+fn drop_best(pool: &mut Pool<'_>, gains: &[f64], most: usize) -> usize {
+    let mut best: Vec<usize> =
+        (0..gains.len()).filter(|&index| gains[index] > 0.0 && pool.can_spare(index)).collect();
+    let order = |a: &usize, b: &usize| gains[*b].total_cmp(&gains[*a]).then(a.cmp(b));
+    if best.len() > most {
+        best.select_nth_unstable_by(most, order);
+        best.truncate(most);
+    }
+    best.sort_unstable_by(order);
+    let mut dropped = 0;
+    for index in best {
+        if pool.can_spare(index) {
+            pool.drop(index);
+            dropped += 1;
         }
-        Self { pairs, kept: vec![true; pairs.len()], group, group_sizes, question, kinds_in_question }
     }
-
-    /// Pairs that join the same two works share one unit.
-    fn weights(&self) -> Vec<f64> {
-        let weight =
-            |(&kept, &group): (&bool, &usize)| if kept { 1.0 / self.group_sizes[group] as f64 } else { 0.0 };
-        self.kept.iter().zip(&self.group).map(weight).collect()
-    }
-
-    /// A question with both kinds of pair keeps at least one of each.
-    fn can_spare(&self, index: usize) -> bool {
-        let kinds = self.kinds_in_question[self.question[index]];
-        kinds[usize::from(self.pairs[index].different)] > 1 || kinds.contains(&0)
-    }
-
-    fn drop_best(&mut self, gains: &[f64], most: usize) -> usize {
-        let mut best: Vec<usize> =
-            (0..gains.len()).filter(|&index| gains[index] > 0.0 && self.can_spare(index)).collect();
-        let order = |a: &usize, b: &usize| gains[*b].total_cmp(&gains[*a]).then(a.cmp(b));
-        if best.len() > most {
-            best.select_nth_unstable_by(most, order);
-            best.truncate(most);
-        }
-        best.sort_unstable_by(order);
-        let mut dropped = 0;
-        for index in best {
-            if self.can_spare(index) {
-                self.kept[index] = false;
-                self.group_sizes[self.group[index]] -= 1;
-                self.kinds_in_question[self.question[index]][usize::from(self.pairs[index].different)] -= 1;
-                dropped += 1;
-            }
-        }
-        dropped
-    }
+    dropped
 }

@@ -11,10 +11,13 @@ const COLUMNS_PER_TASK: usize = 32;
 const NOTHING_LEFT: f64 = 1e-9;
 
 pub(crate) struct Scores {
-    /// `[questions, columns]`: weight × contrast × adjusted gap, summed within the question.
+    /// `[questions, columns]`: weight × contrast × adjusted gap, summed within the question or its cluster,
+    /// less its part of the allowance.
     pub by_question: Array2<f64>,
     /// For each column, one over the deviation that the controls leave; zero if they leave none.
     pub scales: Array1<f64>,
+    /// For each column, the effect that it is tested against.
+    pub allowances: Array1<f64>,
 }
 
 impl Design {
@@ -29,11 +32,12 @@ impl Design {
         let scales: Array1<f64> = parts.iter().flat_map(|part| &part.scales).copied().collect();
         let mut by_question = Array2::zeros((self.information.len(), scales.len()));
         let mut start = 0;
-        for part in parts {
+        for part in &parts {
             by_question.slice_mut(s![.., start..start + part.scales.len()]).assign(&part.by_question);
             start += part.scales.len();
         }
-        Ok(Scores { by_question, scales })
+        let allowances = parts.iter().flat_map(|part| &part.allowances).copied().collect();
+        Ok(Scores { by_question, scales, allowances })
     }
 
     fn score_columns(&self, gaps: ArrayView2<'_, f64>) -> Scores {
@@ -52,6 +56,8 @@ impl Design {
             if left > NOTHING_LEFT.powi(2) * size { (total / left).sqrt() } else { 0.0 }
         };
         let scales: Array1<f64> = squares.iter().zip(&sizes).map(scale).collect();
-        Scores { by_question: sums * &scales, scales }
+        let allowances = self.spread_allowance(gaps) * &scales;
+        let allowed = &self.information.view().insert_axis(Axis(1)) * &allowances;
+        Scores { by_question: sums * &scales - allowed, scales, allowances }
     }
 }

@@ -16,9 +16,10 @@ impl Design {
         check_length("the flags", flags.len(), self.pairs.len())?;
         Ok([false, true].map(|different| {
             let (mut by_question, mut squares) = (BTreeMap::<usize, [f64; 2]>::new(), 0.0);
-            for ((pair, &weight), &flag) in self.pairs.iter().zip(self.weights()).zip(flags) {
+            let pairs = self.pairs.iter().zip(&self.clusters.of_pair);
+            for (((pair, &cluster), &weight), &flag) in pairs.zip(self.weights()).zip(flags) {
                 if pair.different == different && weight > 0.0 {
-                    let [all, flagged] = by_question.entry(pair.question).or_default();
+                    let [all, flagged] = by_question.entry(cluster).or_default();
                     (*all, *flagged, squares) =
                         (*all + weight, *flagged + weight * f64::from(flag), squares + weight * weight);
                 }

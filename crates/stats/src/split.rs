@@ -55,7 +55,7 @@ impl Split {
 }
 
 /// The groups of questions that chains of shared works connect.
-fn linked_questions(works: &[Vec<usize>]) -> Vec<Vec<usize>> {
+pub(crate) fn linked_questions(works: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut quoted_in: HashMap<usize, Vec<usize>> = HashMap::new();
     for (question, works) in works.iter().enumerate() {
         works.iter().for_each(|&work| quoted_in.entry(work).or_default().push(question));

@@ -29,9 +29,28 @@ fn matching_balances_the_kinds_and_works_share_one_unit() {
         world.pairs.iter().zip(design.weights()).filter(|(_, weight)| **weight > 0.0).collect();
     assert_eq!(world.pairs.len() - kept.len(), matching.dropped_same + matching.dropped_different);
     assert!(kept.iter().any(|(_, weight)| **weight < 1.0));
-    for (Pair { works: [a, b], .. }, _) in &kept {
+    // The heaviest questions are scaled down.
+    let units = kept.iter().map(|(Pair { works: [a, b], .. }, _)| {
         let group = kept.iter().filter(|(other, _)| other.works == [*a, *b] || other.works == [*b, *a]);
-        assert!((group.map(|(_, weight)| **weight).sum::<f64>() - 1.0).abs() < 1e-12);
+        group.map(|(_, weight)| **weight).sum::<f64>()
+    });
+    let units: Vec<f64> = units.collect();
+    let whole = units.iter().filter(|unit| (**unit - 1.0).abs() < 1e-12).count();
+    assert!(units.iter().all(|&unit| unit < 1.0 + 1e-12) && whole > units.len() * 3 / 4, "{whole}");
+}
+
+#[test]
+fn the_oddness_of_either_side_has_no_bearing_on_the_effect() {
+    for seed in 0..20 {
+        let mut world = World::new(Shape { authors: 0, passages: (3, 9), ..CROWD }, 1, seed);
+        world.covariates.clear();
+        // Any amount for each side of each question, for each of a pair's passages.
+        let oddness = |at: usize| ((world.passages[at].question * 2 + at % 2) as f64 * 1.7).sin();
+        let gaps = Array2::from_shape_fn((world.pairs.len(), 1), |(at, _)| {
+            world.members[at].map(oddness).iter().sum()
+        });
+        let effect = world.design(&Settings::default()).effects(gaps.view()).unwrap()[0];
+        assert!(effect.abs() < 1e-9, "{seed}: {effect}");
     }
 }
 

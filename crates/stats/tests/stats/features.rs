@@ -1,7 +1,7 @@
 //! The sparse stance index against the dense comparison, and the screen's error rate.
 #![allow(clippy::print_stdout, reason = "the figures go into the docs")]
 
-use dissensus_stats::{Design, Screen, ScreenSettings, Settings, SparseColumns, SparseRows};
+use dissensus_stats::{Design, Passages, Screen, ScreenSettings, Settings, SparseColumns, SparseRows};
 use proptest::prelude::*;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -56,9 +56,10 @@ fn screen(world: &World, shape: Shape, seed: u64) -> Screen {
             .iter_mut()
             .for_each(|covariate| covariate.values = kept.iter().map(|&at| covariate.values[at]).collect());
         let pairs: Vec<_> = kept.iter().map(|&at| world.pairs[at]).collect();
-        let design =
-            Design::new(&pairs, &covariates, &Settings { flips: 1_999, seed, ..Settings::default() }).ok()?;
-        Some((design, kept.iter().map(|&at| world.members[at]).collect()))
+        let members: Vec<_> = kept.iter().map(|&at| world.members[at]).collect();
+        let passages = Passages { members: &members, texts: &Vec::from_iter(0..world.passages.len()) };
+        let settings = Settings { flips: 1_999, seed, ..Settings::default() };
+        Some((Design::of_passages(&pairs, passages, &covariates, &settings).ok()?, members))
     };
     let (characters, lengths) =
         (features(world, 30, 0.3..1.0, 0.3, !seed), features(world, 1, 1.0..1.1, 0.5, !seed));

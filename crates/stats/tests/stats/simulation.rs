@@ -3,6 +3,9 @@
 
 use dissensus_stats::{Design, Pair, Settings, Verdict};
 use ndarray::s;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
 use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
@@ -14,8 +17,7 @@ const RUNS: u64 = 2_000;
 const PLANTED: f64 = 0.04;
 
 fn design(world: &World, seed: u64) -> Design {
-    Design::new(&world.pairs, &world.covariates, &Settings { flips: 999, seed, ..Settings::default() })
-        .unwrap()
+    world.design(&Settings { flips: 999, seed, ..Settings::default() })
 }
 
 /// Whether a one-sided two-sample t-test over all pairs rejects at the first layer.
@@ -82,6 +84,32 @@ fn a_planted_effect_is_found_and_covered() {
         );
         assert!(covered >= 90.0 && (estimated - planted).abs() < 0.03, "{}", shape.name);
         assert!(found >= if planted > 1.2 * detectable { 80.0 } else { 15.0 }, "{}", shape.name);
+    }
+}
+
+#[test]
+fn the_detectable_effect_is_found_four_times_in_five() {
+    println!("\n| Design | Noise independent in each pair | Noise shared through passages |\n|---|---|---|");
+    for shape in SHAPES {
+        let rate = |is_independent: bool| {
+            let run = |seed| {
+                let (mut world, mut random) = (World::new(shape, 1, seed), ChaCha8Rng::seed_from_u64(!seed));
+                if is_independent {
+                    world.gaps.mapv_inplace(|_| random.sample(StandardNormal));
+                }
+                let design = design(&world, seed);
+                let size =
+                    design.detectable_effect()? * design.compare(world.gaps.view()).unwrap()[0].deviation;
+                for (pair, gap) in world.pairs.iter().zip(&mut world.gaps) {
+                    *gap += if pair.different { size } else { 0.0 };
+                }
+                Some(design.compare(world.gaps.view()).unwrap()[0].p <= 0.05)
+            };
+            percent(&(0..RUNS).into_par_iter().filter_map(run).collect::<Vec<_>>(), |&found| found)
+        };
+        let [independent, shared] = [true, false].map(rate);
+        println!("| {} | {independent:.1}% | {shared:.1}% |", shape.name);
+        assert!((74.0..=86.0).contains(&independent) && shared >= 74.0, "{}", shape.name);
     }
 }
 

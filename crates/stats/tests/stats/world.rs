@@ -1,7 +1,7 @@
 //! Simulated studies in which authors have styles and lean to sides, and works serve several
 //! questions, but a passage's state owes nothing to its stance.
 
-use dissensus_stats::{CosineDistance, Covariate, Gap, Pair};
+use dissensus_stats::{CosineDistance, Covariate, Design, Gap, Pair, Passages, Settings};
 use ndarray::{Array1, Array2};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -98,6 +98,27 @@ impl World {
         });
         let gaps = Array2::from_shape_fn((members.len(), layers), |(pair, layer)| views[layer + 1][pair]);
         Self { passages, pairs, members, covariates: covariates.into(), gaps, random }
+    }
+
+    /// As a study builds it.
+    pub(crate) fn design(&self, settings: &Settings) -> Design {
+        let texts: Vec<usize> = (0..self.passages.len()).collect();
+        let sides = Covariate::smaller_side(&self.pairs, &self.members);
+        let count = |pair: &[usize; 2]| pair.iter().map(|&at| f64::from(self.passages[at].stance)).sum();
+        let stances = Covariate {
+            name: "stance_count".into(),
+            values: self.members.iter().map(count).collect(),
+            match_on: false,
+        };
+        let covariates: Vec<Covariate> =
+            self.covariates.iter().cloned().chain(sides).chain([stances]).collect();
+        Design::of_passages(
+            &self.pairs,
+            Passages { members: &self.members, texts: &texts },
+            &covariates,
+            settings,
+        )
+        .unwrap()
     }
 
     /// Widens the disagreeing pairs at one layer by `size` on average, more on some questions than others.
