@@ -19,7 +19,7 @@ def refit(pairs: pd.DataFrame, gap: str, measures: list[str], by_author: bool) -
         )
         authors.columns = [f"author_{index}" for index in range(authors.shape[1])]
         pairs, author_terms = pairs.join(authors), list(authors.columns)
-    controls = " + ".join(["C(question)", *measures, *author_terms])
+    controls = " + ".join(["C(question)", "C(recurring_pairing)", *(f"Q({name!r})" for name in measures), *author_terms])
     coefficient = smf.wls(f"{gap} ~ different + {controls}", pairs, weights=pairs.weight).fit().params["different"]
     left = smf.wls(f"{gap} ~ {controls}", pairs, weights=pairs.weight).fit().resid
     return float(coefficient / ((pairs.weight * left**2).sum() / pairs.weight.sum()) ** 0.5)
@@ -28,8 +28,9 @@ def refit(pairs: pd.DataFrame, gap: str, measures: list[str], by_author: bool) -
 def main(folder: Path) -> None:
     results = json.loads((folder / "results.json").read_text(encoding="utf-8"))
     pairs = pd.read_csv(folder / "pairs.csv", keep_default_na=False).query("weight > 0")
+    pairs["recurring_pairing"] = pairs.get("recurring_pairing", 0)
     by_author = results["design"]["author_effects"] == "author"
-    # Length and wording, and genre or date if the study controls for them.
+    # Length, wording, the sides, and the terms of any columns that the study controls for.
     measures = [row["name"] for row in results["design"]["matching"]["balance"]]
     differences = [
         refit(pairs, f"gap_{row['reading']}_{row['layer']}", measures, by_author) - row["effect"]

@@ -47,7 +47,7 @@ pub(crate) fn bench(part: &str, data: Option<&Path>) -> Result {
 
 pub(crate) fn simulations(data: Option<&Path>) -> Result {
     let mut test = cargo(&format!(
-        "{TEST} --test stats --test study -- simulation counts_words --nocapture --test-threads 1"
+        "{TEST} --lib --test stats --test study --test cli -- simulation counts_words --nocapture --test-threads 1"
     ));
     test.envs(data.map(|data| ("DISSENSUS_DATA", data))).args(data.map(|_| "--include-ignored")).run()
 }

@@ -26,7 +26,7 @@ pub(crate) struct DictionaryChoice {
 
 #[derive(clap::Args)]
 pub(crate) struct TextOptions {
-    /// Text: one a line, or the text column of a .csv, .tsv or .jsonl table
+    /// Text: one a line, or the text column of a .csv, .tsv, .jsonl or .json table
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "prompts")]
     text: Vec<PathBuf>,
     /// Prompts as for `capture`, each read whole
@@ -56,7 +56,7 @@ impl TextOptions {
         self.text.iter().chain(&self.prompts)
     }
 
-    /// The first `most` tokens.
+    /// All of it, or a sample of `most` tokens.
     pub(crate) fn read(&self, model: &Model, most: usize) -> Result<Text> {
         ensure!(self.files().next().is_some(), "name a text with --text or --prompts");
         let text = match &self.prompts {
@@ -64,7 +64,7 @@ impl TextOptions {
             None => {
                 let texts: Vec<Vec<String>> =
                     self.text.iter().map(|file| read_texts(file, self.encoding)).collect::<Result<_, _>>()?;
-                Text::of(model, &texts.concat(), most)?
+                Text::sample(model, &texts.concat(), most)?
             }
         };
         ensure!(

@@ -1,5 +1,12 @@
 //! The `dissensus` command: arguments in, progress on standard error, results on standard output.
-#![allow(clippy::print_stderr, reason = "the command is the one place that prints")]
+
+/// A line on standard error. Unlike `eprintln!`, it lets the work go on when no one is reading.
+macro_rules! note {
+    ($($line:tt)*) => {{
+        use std::io::Write as _;
+        writeln!(std::io::stderr(), $($line)*).ok();
+    }};
+}
 
 mod commands;
 mod inputs;
@@ -109,7 +116,7 @@ fn main() -> ExitCode {
     match outcome.and_then(|outcome| print(outcome, cli.json)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", printable(&format!("{error:#}")));
+            note!("error: {}", printable(&format!("{error:#}")));
             ExitCode::FAILURE
         }
     }

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use dissensus::corpus::Encoding;
 use dissensus::model::{DeviceChoice, Dtype, HubOptions, Model, Placement};
@@ -16,7 +16,7 @@ use crate::progress;
 #[derive(clap::Args)]
 pub(crate) struct CorpusOptions {
     /// A study.toml, or a table of passages: CSV, TSV or JSON Lines with the columns question,
-    /// stance and text, and optionally id, author, work, genre and date
+    /// stance and text, and optionally id, author, work, genre, date, party and group
     #[arg(value_name = "STUDY.toml|PASSAGES")]
     pub input: PathBuf,
     /// The tables' encoding, such as gbk or windows-1252 [default: utf-8]
@@ -28,6 +28,12 @@ pub(crate) struct CorpusOptions {
     /// Seeds the sample, the split and the sign flips [default: the study's, or 0]
     #[arg(long)]
     seed: Option<u64>,
+    /// Adjust for this column too; genre, date, party and group need no asking. It can be repeated
+    #[arg(long = "control", value_name = "COLUMN", value_delimiter = ',')]
+    controls: Vec<String>,
+    /// The stance that answers yes, where its label does not show that
+    #[arg(long, value_name = "LABEL", allow_negative_numbers = true)]
+    yes: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -60,7 +66,7 @@ pub(crate) struct DownloadOptions {
 impl CorpusOptions {
     /// With no flags.
     pub(crate) fn of(input: PathBuf) -> Self {
-        Self { input, encoding: None, data: None, seed: None }
+        Self { input, encoding: None, data: None, seed: None, controls: Vec::new(), yes: None }
     }
 
     /// The file's settings, overridden by the flags.
@@ -68,6 +74,8 @@ impl CorpusOptions {
         let mut settings = Settings::read(&self.input)?;
         settings.corpus.encoding = self.encoding.unwrap_or(settings.corpus.encoding);
         settings.seed = self.seed.unwrap_or(settings.seed);
+        settings.corpus.controls.extend(self.controls.iter().cloned().map(Into::into));
+        settings.corpus.yes = self.yes.clone().or(settings.corpus.yes);
         Ok(settings)
     }
 
@@ -106,14 +114,14 @@ impl ComputeOptions {
     ) -> Result<Model> {
         let model = self.configure(Model::open(name, &download.hub(), self.placement()?)?);
         let placement = model.placement();
-        eprintln!("Using {name} on {placement}");
+        note!("Using {name} on {placement}");
         let budget = budget.unwrap_or(model.memory());
         let model = model.with_memory(budget);
         if model.streams() {
             let [needed, budget] = [model.memory_needs(0).resident, budget].map(readable);
             let could_halve = placement.dtype == Dtype::F32 && has_native_bf16(placement.device);
             let hint = if could_halve { "; --dtype bf16 would halve that" } else { "" };
-            eprintln!(
+            note!(
                 "Holding its weights would take {needed}, and it may take {budget}, so they are streamed{hint}"
             );
         }
@@ -139,12 +147,20 @@ pub(crate) fn named<T: serde::de::DeserializeOwned>(name: &str) -> Result<T, ser
     serde_json::from_value(name.to_lowercase().into())
 }
 
-/// Refuses a file to write that is a folder, or one of the inputs.
+/// Refuses a folder in which nothing could be written, before the work and without making it.
+pub(crate) fn check_writable(folder: &Path) -> Result<()> {
+    let whole = std::path::absolute(Path::new(".").join(folder))?;
+    let nearest = whole.ancestors().find(|above| above.exists()).unwrap_or(&whole);
+    tempfile::tempfile_in(nearest).map(drop).with_context(|| format!("cannot write in {}", nearest.display()))
+}
+
+/// Refuses a file to write that is a folder, is one of the inputs, or cannot be written.
 pub(crate) fn refuse_to_overwrite<'a>(
     output: &Path,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Result<()> {
     ensure!(!output.is_dir(), "{} is a folder; --out takes a file", output.display());
+    output.parent().into_iter().try_for_each(check_writable)?;
     let Ok(target) = output.canonicalize() else { return Ok(()) };
     let is_input = inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == target));
     ensure!(!is_input, "{} is an input, and would be overwritten; choose another --out", output.display());

@@ -27,7 +27,7 @@ impl Meter {
     pub(crate) fn set(&mut self, done: u64) {
         self.bar.set_position(done);
         if self.bar.is_hidden() && self.logged.elapsed() > LOG_INTERVAL {
-            eprintln!("{}: {done} of {}", self.bar.message(), self.bar.length().unwrap_or(done));
+            note!("{}: {done} of {}", self.bar.message(), self.bar.length().unwrap_or(done));
             self.logged = Instant::now();
         }
     }
@@ -55,10 +55,10 @@ impl LensFit {
     ) {
         let meter = self.0.get_or_insert_with(|| {
             if too_short > 0 {
-                eprintln!("Prompts too short for the lens, and left out: {too_short}");
+                note!("Prompts too short for the lens, and left out: {too_short}");
             }
             if from_cache > 0 {
-                eprintln!("Prompts of the lens that come from the cache: {from_cache}");
+                note!("Prompts of the lens that come from the cache: {from_cache}");
             }
             Meter::new(String::new(), at_most as u64)
         });
@@ -85,6 +85,6 @@ pub(crate) fn downloads() -> DownloadProgress {
 
 pub(crate) fn pauses() -> PauseNotice {
     Arc::new(|cause, pause| {
-        eprintln!("{}; trying again in {:.1} s", crate::printable(cause), pause.as_secs_f64())
+        note!("{}; trying again in {:.1} s", crate::printable(cause), pause.as_secs_f64())
     })
 }

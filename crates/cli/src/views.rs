@@ -35,7 +35,7 @@ impl PairChoice {
         let pair = Pair::open(name, &options, compute.placement()?)?;
         let pair = compute.memory().into_iter().fold(pair, Pair::with_memory);
         if pair.is_toy() {
-            eprintln!("{name} is a toy, and says nothing of real models");
+            note!("{name} is a toy, and says nothing of real models");
         }
         Ok(pair)
     }

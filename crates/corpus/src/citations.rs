@@ -1,6 +1,6 @@
 //! Passages joined to the works that they cite.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -130,6 +130,13 @@ pub(crate) fn resolve(
         ] {
             *own = own.take().or_else(|| inherited.clone());
         }
+        inherit(&mut passage.columns, &work.columns);
     }
     Ok(())
+}
+
+/// Adds the columns that `own` lacks.
+pub(crate) fn inherit(own: &mut BTreeMap<String, String>, from: &BTreeMap<String, String>) {
+    let taken: HashSet<String> = own.keys().map(|name| label::key(name)).collect();
+    own.extend(from.clone().into_iter().filter(|(name, _)| !taken.contains(&label::key(name))));
 }

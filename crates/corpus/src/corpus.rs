@@ -1,6 +1,6 @@
 //! A checked set of passages.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::label::{self, Spellings};
@@ -24,6 +24,14 @@ pub struct Corpus {
     pub(crate) unread_files: Vec<String>,
     pub(crate) unchecked_offsets: usize,
     pub(crate) model_made: Vec<(&'static str, String)>,
+    pub(crate) yes: Option<String>,
+    /// The ids of the passages that some verdict is on.
+    pub(crate) judged: HashSet<String>,
+    /// Whether any passage is called by its row's number.
+    pub(crate) has_numbered_ids: bool,
+    pub(crate) untied: Vec<&'static str>,
+    /// The id of each row that was left out as a copy, and that of the first.
+    pub(crate) repeated_rows: Vec<(String, String)>,
 }
 
 impl Corpus {
@@ -46,6 +54,11 @@ impl Corpus {
             unused_columns: Vec::new(),
             unread_files: Vec::new(),
             unchecked_offsets: 0,
+            yes: None,
+            judged: HashSet::new(),
+            has_numbered_ids: false,
+            untied: Vec::new(),
+            repeated_rows: Vec::new(),
         };
         corpus.unify_spellings();
         corpus.check_rows()?;
@@ -100,26 +113,12 @@ impl Corpus {
         questions
     }
 
-    /// The stance that means yes: the one spelled as a usual word for it, and else the first in the alphabet.
-    pub fn affirming_stance(&self) -> Option<&str> {
-        const YES: [&str; 14] = [
-            "yes", "y", "1", "true", "for", "pro", "agree", "support", "favor", "favour", "是", "支持",
-            "赞成", "正",
-        ];
-        let stances = self.passages.iter().filter_map(|passage| passage.stance.as_deref());
-        stances.min_by_key(|stance| (!YES.contains(&label::stance_key(stance).as_str()), *stance))
-    }
-
     /// Finds the index in [`questions`](Self::questions) of a question, by its id or its wording, however typed.
     pub fn question_finder(&self) -> impl Fn(&str) -> Option<usize> {
         let numbers: HashMap<&str, usize> =
             self.questions().into_iter().map(|(wording, _)| wording).zip(0..).collect();
         let wordings = self.wordings();
         move |question| numbers.get(&**wordings.get(&label::question_key(question))?).copied()
-    }
-
-    pub(crate) fn index_by_id(&self) -> HashMap<&str, usize> {
-        self.passages.iter().enumerate().map(|(index, passage)| (passage.id.as_str(), index)).collect()
     }
 
     pub(crate) fn note_unused(&mut self, columns: Vec<String>) {
@@ -134,11 +133,13 @@ impl Corpus {
             (Spellings::by(label::question_key), Spellings::by(label::stance_key));
         for work in Arc::make_mut(&mut self.works) {
             works.unify(&mut work.id);
+            work.author.take_if(|author| label::is_nobody(author));
             work.author.iter_mut().for_each(|author| authors.unify(author));
             work.genre.iter_mut().for_each(|genre| genres.unify(genre));
         }
         for passage in &mut self.passages {
             questions.unify(&mut passage.question);
+            passage.author.take_if(|author| label::is_nobody(author));
             passage.author.iter_mut().for_each(|author| authors.unify(author));
             passage.work.iter_mut().for_each(|work| works.unify(work));
             passage.genre.iter_mut().for_each(|genre| genres.unify(genre));
@@ -165,23 +166,5 @@ impl Corpus {
             }
         }
         Ok(())
-    }
-
-    fn check_stances(&self) -> Result<(), Error> {
-        let mut uses: HashMap<&String, Vec<usize>> = HashMap::new();
-        for (index, passage) in self.passages.iter().enumerate() {
-            passage.stance.iter().for_each(|stance| uses.entry(stance).or_default().push(index));
-        }
-        // The rarest value is the likeliest slip, wherever it first appears.
-        let mut commonest: Vec<_> = uses.into_iter().collect();
-        commonest.sort_by_key(|(_, rows)| (std::cmp::Reverse(rows.len()), rows[0]));
-        match &commonest[..] {
-            [(first, _), (second, _), (third, rows), ..] => Err(Error::ThirdStance {
-                at: self.places[rows[0]].clone(),
-                value: (*third).clone(),
-                known: [(*first).clone(), (*second).clone()],
-            }),
-            _ => Ok(()),
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! The year in a date as people type it.
+//! The year and the month in a date as people type it.
 
 use crate::label;
 
@@ -73,6 +73,22 @@ pub(crate) fn year(date: &str) -> Option<i32> {
         None => return None,
     };
     digits.parse().ok().map(|year: i32| if before_christ { -year } else { year })
+}
+
+/// The month from 1, where it is spelt out, follows the year, or is the only number that can be it.
+pub(crate) fn month(date: &str) -> Option<u8> {
+    let date = label::fold(date);
+    let named = |word: &str| MONTHS.iter().position(|name| word.len() >= 3 && name.starts_with(word));
+    if let Some(month) = words(&date).find_map(named) {
+        return Some(month as u8 + 1);
+    }
+    let numbers = date.split(|c: char| !c.is_ascii_digit()).filter_map(|run| run.parse::<u16>().ok());
+    let month = match numbers.take(3).collect::<Vec<_>>()[..] {
+        [(100..), month, ..] | [month, (100..)] | [13..=31, month, _] | [month, 13..=31, _] => month,
+        [month, day, _] if month == day => month,
+        _ => return None,
+    };
+    (1..=12).contains(&month).then_some(month as u8)
 }
 
 /// Runs of ASCII letters, and every other letter on its own.

@@ -1,6 +1,6 @@
 //! From tables to a corpus.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::cell::known;
 use crate::pointer::Pointer;
 use crate::table::{Column, Table};
-use crate::{Corpus, Encoding, Error, Passage, Place, Works, citations, label};
+use crate::{Control, Corpus, Encoding, Error, Passage, Place, Works, citations, label};
 
 /// The table's own names for the columns, where they differ from ours. A column named here must exist.
+/// An empty name leaves an optional column unread.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Columns {
@@ -30,6 +31,41 @@ pub struct Columns {
     pub genre: Option<String>,
     /// The column for [`Passage::date`].
     pub date: Option<String>,
+    /// The column for a writer's party, which is a control.
+    pub party: Option<String>,
+    /// The column for any other group that writers belong to, likewise.
+    pub group: Option<String>,
+}
+
+impl Columns {
+    /// The controls that need no asking: whichever of genre, date, party and group the corpus has, unless left unread.
+    pub fn controls(&self, corpus: &Corpus) -> Vec<Control> {
+        let own = [(&self.genre, Control::Genre), (&self.date, Control::Date)];
+        let own =
+            own.into_iter().filter(|(name, _)| name.as_deref() != Some("")).map(|(_, own)| (own, false));
+        let further =
+            [(&self.party, "party"), (&self.group, "group")].into_iter().filter_map(|(name, usual)| {
+                let column = Some(name.as_deref().unwrap_or(usual)).filter(|column| !column.is_empty())?;
+                Some((Control::Column(column.to_owned()), name.is_some()))
+            });
+        let is_there =
+            |(control, is_named): &(Control, bool)| *is_named || control.values(corpus.passages()).is_known();
+        own.chain(further).filter(is_there).map(|(control, _)| control).collect()
+    }
+
+    /// The same control under our name for its column, where the table has another.
+    pub fn resolve(&self, control: &Control) -> Control {
+        let ours = [
+            (&self.genre, "genre"),
+            (&self.date, "date"),
+            (&self.author, "author"),
+            (&self.work, "work"),
+            (&self.stance, "stance"),
+        ];
+        let found =
+            ours.into_iter().find(|(theirs, _)| theirs.as_ref().is_some_and(|name| control.is_called(name)));
+        found.map_or_else(|| control.clone(), |(_, name)| name.to_owned().into())
+    }
 }
 
 /// How to read tables of passages: CSV, TSV or JSON Lines.
@@ -39,7 +75,7 @@ pub struct Import {
     pub columns: Columns,
     /// The tables' encoding.
     pub encoding: Encoding,
-    /// New names for stance values, to join tables that label their sides differently.
+    /// New names for stance values, to join tables that label their sides differently. An empty one is blank.
     pub stances: BTreeMap<String, String>,
     /// Verdicts will follow, so the tables need no stance column.
     pub judged: bool,
@@ -47,13 +83,15 @@ pub struct Import {
 
 impl Import {
     /// Reads the tables one after another into one corpus. Where a table has no `id` column, its
-    /// passages are called `p1`, `p2`, … by their place in that corpus.
+    /// passages are called `p1`, `p2`, … by their place in those tables. A row that copies another is left out.
     pub fn read(&self, files: &[impl AsRef<Path>]) -> Result<Corpus, Error> {
         let mut rows = Rows::default();
         for file in files {
             let table = Table::read(file.as_ref(), self.encoding, self.layout(true))?;
             rows.unused_columns.extend(table.unused_columns);
-            table.rows.into_iter().for_each(|(at, cells)| self.add(&mut rows, at, cells));
+            for ((at, cells), others) in table.rows.into_iter().zip(table.others) {
+                self.add(&mut rows, at, cells, others);
+            }
         }
         rows.into_corpus()
     }
@@ -66,36 +104,37 @@ impl Import {
             (self.layout(false), Pointer::COLUMNS.map(|name| Column { name, required: false }));
         let layout: [_; 12] =
             std::array::from_fn(|at| if at < own.len() { own[at] } else { pointing[at - own.len()] });
-        let (mut rows, mut pointers, mut unchecked_offsets) = (Rows::default(), Vec::new(), 0);
+        let (mut rows, mut pointers) = (Rows::default(), Vec::new());
         for file in files {
             let table = Table::read(file.as_ref(), self.encoding, layout)?;
             rows.unused_columns.extend(table.unused_columns);
-            for (at, [cells @ .., start, end, emend, hash]) in table.rows {
+            for ((at, [cells @ .., start, end, emend, hash]), others) in
+                table.rows.into_iter().zip(table.others)
+            {
                 pointers.push(Pointer::read(&at, [start, end, emend, hash])?);
-                self.add(&mut rows, at, cells);
+                self.add(&mut rows, at, cells, others);
             }
         }
-        for (passage, pointer) in rows.passages.iter_mut().zip(&pointers).filter(|(_, p)| p.offsets.is_some())
-        {
-            if label::is_missing(&passage.text) {
-                passage.text.clear();
-                unchecked_offsets += usize::from(pointer.hash.is_none());
-            }
-        }
+        let is_unchecked = |(passage, pointer): &(&Passage, &Pointer)| {
+            pointer.offsets.is_some() && pointer.hash.is_none() && passage.text.is_empty()
+        };
+        let unchecked_offsets = rows.passages.iter().zip(&pointers).filter(is_unchecked).count();
         citations::resolve(&mut rows.passages, &rows.places, &pointers, &works)?;
         Ok(Corpus { unchecked_offsets, ..rows.into_corpus()? }.keeping(works))
     }
 
-    fn add(&self, rows: &mut Rows, at: Place, cells: [Option<String>; 8]) {
+    fn add(&self, rows: &mut Rows, at: Place, cells: [Option<String>; 8], columns: BTreeMap<String, String>) {
         let [id, question, stance, text, author, work, genre, date] = cells;
+        rows.is_numbered.push(id.is_none());
         let id = id.unwrap_or_else(|| format!("p{}", rows.passages.len() + 1));
         rows.passages.push(Passage {
-            stance: known(stance).map(|stance| self.rename(stance)),
+            stance: known(known(stance).map(|stance| self.rename(stance))),
             author: known(author),
             work: known(work),
             genre: known(genre),
             date: known(date),
-            ..Passage::new(id, question.unwrap_or_default(), text.unwrap_or_default())
+            columns,
+            ..Passage::new(id, known(question).unwrap_or_default(), known(text).unwrap_or_default())
         });
         rows.places.push(at);
     }
@@ -114,7 +153,7 @@ impl Import {
         ]
         .map(|(theirs, ours, required)| Column {
             name: theirs.as_deref().unwrap_or(ours),
-            required: required || theirs.is_some(),
+            required: required || theirs.as_ref().is_some_and(|name| !name.is_empty()),
         })
     }
 
@@ -129,13 +168,27 @@ impl Import {
 struct Rows {
     passages: Vec<Passage>,
     places: Vec<Place>,
+    /// Whether each one's id is only its row's number.
+    is_numbered: Vec<bool>,
     unused_columns: Vec<String>,
 }
 
 impl Rows {
     fn into_corpus(self) -> Result<Corpus, Error> {
-        let mut corpus = Corpus::with_places(self.passages, self.places)?;
+        let mut seen = HashMap::new();
+        let rows =
+            self.passages.iter().zip(&self.is_numbered).enumerate().map(|(index, (p, is_numbered))| {
+                let labels = [&p.stance, &p.author, &p.work, &p.genre, &p.date];
+                let row = ((!is_numbered).then_some(&p.id), &p.question, &p.text, labels, &p.columns);
+                Some(*seen.entry(row).or_insert(index)).filter(|&first| first < index)
+            });
+        let copied: Vec<Option<usize>> = rows.collect();
+        let id = |index: usize| self.passages[index].id.clone();
+        let repeated_rows = (0..copied.len()).filter_map(|at| Some((id(at), id(copied[at]?)))).collect();
+        let rows = self.passages.into_iter().zip(self.places).zip(&copied);
+        let (passages, places) = rows.filter_map(|(row, first)| first.is_none().then_some(row)).unzip();
+        let mut corpus = Corpus::with_places(passages, places)?;
         corpus.note_unused(self.unused_columns);
-        Ok(corpus)
+        Ok(Corpus { repeated_rows, has_numbered_ids: self.is_numbered.contains(&true), ..corpus })
     }
 }

@@ -34,9 +34,32 @@ pub(crate) fn stance_key(label: &str) -> String {
     key.replace('−', "-").replace(',', ".").parse::<f64>().map_or(key, |number| number.to_string())
 }
 
-/// Whether a cell is empty, or holds what R, pandas or a spreadsheet write for an empty one.
+/// Whether a cell is empty, or holds what R, pandas or a spreadsheet write for an empty or broken one.
 pub(crate) fn is_missing(cell: &str) -> bool {
-    ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"].contains(&cell)
+    ["", "NA", "<NA>", "N/A", "n/a", "NaN", "nan", "NULL", "null"].contains(&cell)
+        || ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!", "#ERROR!", "#SPILL!"]
+            .contains(&cell)
+}
+
+/// Whether an author's name says that the author is not known.
+pub(crate) fn is_nobody(name: &str) -> bool {
+    let letters: String = fold(name).chars().filter(|c| c.is_alphanumeric()).collect();
+    let is_mark = letters.is_empty() && fold(name).chars().all(|c| "?-–—".contains(c));
+    is_mark
+        || [
+            "unknown",
+            "unknownauthor",
+            "anonymous",
+            "anon",
+            "unattributed",
+            "deleted",
+            "佚名",
+            "无名氏",
+            "無名氏",
+            "不详",
+            "不詳",
+        ]
+        .contains(&letters.as_str())
 }
 
 /// Gives every spelling of a label the first spelling seen.

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// What one author wrote on one question.
@@ -13,12 +15,15 @@ pub struct Passage {
     pub stance: Option<String>,
     /// Who wrote it. Passages by one author are never paired.
     pub author: Option<String>,
-    /// The work it comes from. Pairs that join the same two works count once.
+    /// The work it comes from. Passages from one work are never paired, and pairs that join the same two count once.
     pub work: Option<String>,
     /// The kind of writing, as given.
     pub genre: Option<String>,
     /// When it was written, as given.
     pub date: Option<String>,
+    /// What its row, or else its work's, holds in any further columns. Results do not store them.
+    #[serde(skip)]
+    pub columns: BTreeMap<String, String>,
     /// The text of its work up to where it starts, if that is known. Results do not store it.
     #[serde(skip)]
     pub context: String,
@@ -42,6 +47,7 @@ impl Passage {
             work: None,
             genre: None,
             date: None,
+            columns: BTreeMap::new(),
             context: String::new(),
             restyled: None,
             reversed_question: None,

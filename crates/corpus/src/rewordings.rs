@@ -5,18 +5,22 @@ use std::path::Path;
 
 use crate::table::written::SOURCE_COLUMN;
 use crate::table::{Column, Table};
+use crate::ties::Finder;
 use crate::{Corpus, Encoding, Error, Place, label};
 
 impl Corpus {
     /// Fills `restyled` from a table with the columns `passage` (an id) and `text`. Any passage may be left out.
+    /// Where `passage_hash` gives a passage's [hash](crate::Passage::hash), that decides which is meant.
     pub fn with_restyled_from(mut self, file: &Path, encoding: Encoding) -> Result<Self, Error> {
-        let index: HashMap<String, usize> =
-            self.index_by_id().into_iter().map(|(id, at)| (id.to_owned(), at)).collect();
-        for (at, [id, text], source) in rewordings(file, encoding, ["passage", "text"], str::to_owned)? {
+        let mut finder = Finder::of(&self);
+        for (at, [id, text], [source, hash]) in
+            rewordings(file, encoding, ["passage", "text"], str::to_owned)?
+        {
             self.note_source("translations", source);
-            let passage = *index.get(&id).ok_or(Error::UnknownPassage { at, id })?;
+            let passage = finder.find(&at, &id, hash)?;
             self.passages[passage].restyled = Some(text);
         }
+        self.untied.extend(finder.follows_row_numbers(&self).then_some("translations"));
         Ok(self)
     }
 
@@ -37,8 +41,8 @@ impl Corpus {
     }
 }
 
-/// Where it stands, its two cells, and its source.
-type Row = (Place, [String; 2], Option<String>);
+/// Where it stands, its two cells, and its source and hash.
+type Row = (Place, [String; 2], [Option<String>; 2]);
 
 /// The rows whose second cell is filled in. No two may have first cells with the same `key`.
 fn rewordings(
@@ -49,7 +53,10 @@ fn rewordings(
 ) -> Result<Vec<Row>, Error> {
     let (mut rows, mut seen) = (Vec::new(), HashMap::new());
     let [first, second] = columns.map(Column::required);
-    for (at, [id, wording, source]) in Table::read(file, encoding, [first, second, SOURCE_COLUMN])?.rows {
+    let hash = Column { name: "passage_hash", required: false };
+    for (at, [id, wording, rest @ ..]) in
+        Table::read(file, encoding, [first, second, SOURCE_COLUMN, hash])?.rows
+    {
         let [id, wording] = [id, wording].map(Option::unwrap_or_default);
         if id.is_empty() {
             return Err(Error::Blank { at, column: columns[0] });
@@ -57,7 +64,7 @@ fn rewordings(
         if let Some(first) = seen.insert(key(&id), at.clone()) {
             return Err(Error::DuplicateId { at, id, first });
         }
-        rows.extend((!wording.is_empty()).then_some((at, [id, wording], source)));
+        rows.extend((!label::is_missing(&wording)).then_some((at, [id, wording], rest)));
     }
     Ok(rows)
 }

@@ -52,14 +52,7 @@ impl Corpus {
             passages: kept.iter().map(|&index| self.passages[index].clone()).collect(),
             places: kept.iter().map(|&index| self.places[index].clone()).collect(),
             rulings: self.rulings.as_ref().map(|rulings| rulings.iter().filter_map(renumber).collect()),
-            works: self.works.clone(),
-            question_table: self.question_table.clone(),
-            oppositions: self.oppositions.clone(),
-            controls: self.controls.clone(),
-            model_made: self.model_made.clone(),
-            unused_columns: self.unused_columns.clone(),
-            unread_files: self.unread_files.clone(),
-            unchecked_offsets: self.unchecked_offsets,
+            ..self.clone()
         }
     }
 }

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// A whole essay, letter or book, which passages are taken from.
@@ -13,6 +15,9 @@ pub struct Work {
     pub genre: Option<String>,
     /// When it was written, as given.
     pub date: Option<String>,
+    /// What its row or its front matter holds besides.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub columns: BTreeMap<String, String>,
     /// Its lines, joined by `\n`. A work read from a file has no empty ones.
     pub text: String,
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use dissensus_model::Site;
 use dissensus_stats::Estimate;
 use dissensus_study::Study;
 use dissensus_tensor::tch::{Device, Kind};
@@ -21,7 +22,8 @@ pub struct NamedEstimate {
     pub estimate: Estimate,
 }
 
-/// Compares the study's pairs in each tensor of `file`, which has one row for each passage.
+/// Compares the study's pairs in each tensor of `file`, which has one row for each passage. A tensor
+/// called `hook_embed` is a control too, as the input embeddings are in a study.
 pub fn compare_states_in(file: &Path, study: &Study) -> Result<Vec<NamedEstimate>, Error> {
     let tensors = TensorFile::open(file)?;
     let mut names = tensors.names();
@@ -44,8 +46,14 @@ pub fn compare_states_in(file: &Path, study: &Study) -> Result<Vec<NamedEstimate
     }
     let states: Vec<_> =
         names.iter().zip(&tables).map(|(name, table)| (format!("tensor {name}"), table.view())).collect();
-    let estimates = study.compare_states(&states).map_err(|error| match error {
-        dissensus_study::Error::Design { .. } => error.into(),
+    let estimates = match names.iter().position(|name| *name == Site::Embed.to_string()) {
+        Some(at) => study.compare_states_beside(&states[at], &states),
+        None => study.compare_states(&states),
+    };
+    let estimates = estimates.map_err(|error| match error {
+        dissensus_study::Error::Design { .. } | dissensus_study::Error::ControlIsStance { .. } => {
+            error.into()
+        }
         _ => Error::States { file: file.to_owned(), source: Box::new(error) },
     })?;
     Ok(names.into_iter().zip(estimates).map(|(name, estimate)| NamedEstimate { name, estimate }).collect())

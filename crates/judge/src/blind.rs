@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use dissensus_corpus::{Corpus, FeatureLines, Language};
+use dissensus_corpus::{Corpus, FeatureLines, Language, Passage};
 use dissensus_store::sha256;
 
 use crate::Error;
@@ -47,8 +47,9 @@ impl Blinded {
         let texts: Vec<Arc<str>> = passages.iter().map(|passage| mask.apply(&passage.text).into()).collect();
         let questions = corpus.questions().into_iter();
         let questions: HashMap<&str, Arc<str>> = questions.map(|(q, _)| (q, mask.apply(q).into())).collect();
+        let hashes: Vec<String> = passages.iter().map(Passage::hash).collect();
         let rows = corpus.pairs_to_judge()?.into_iter().map(|mut pair| {
-            let ids = pair.iter().map(|&at| passages[at].id.clone()).collect();
+            let ids = [pair.map(|at| passages[at].id.clone()), pair.map(|at| hashes[at].clone())].concat();
             pair.sort_by_key(|&at| &passages[at].text);
             let [a, b] = pair.map(|at| &passages[at]);
             let fields = [&questions[a.question.as_str()], &texts[pair[0]], &texts[pair[1]]];

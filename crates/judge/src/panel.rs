@@ -99,7 +99,10 @@ impl<T: Choice> Panel<T> {
     /// the cause of any failure and the provenance.
     pub fn table(&self) -> String {
         let ((ids, answer), seed) = (self.blinded.form.columns, self.blinded.seed.to_string());
-        let mut table = TableWriter::new(&[], &[ids, &["judge", answer, "cause", "source", "seed"]].concat());
+        // The hashes, which no one reads, stand last.
+        let named = ids.iter().take_while(|name| !name.ends_with("_hash")).count();
+        let header = [&ids[..named], &["judge", answer, "cause", "source", "seed"], &ids[named..]].concat();
+        let mut table = TableWriter::new(&[], &header);
         for (row, (ids, _)) in self.blinded.rows.iter().enumerate() {
             for judge in &self.judges {
                 let (answer, cause) = match &judge.votes[row] {
@@ -107,7 +110,8 @@ impl<T: Choice> Panel<T> {
                     Err(failure) => (FAILED, failure.to_string()),
                 };
                 let rest = [judge.name.as_str(), answer, &cause, &judge.source, &seed];
-                table.row(&ids.iter().map(String::as_str).chain(rest).collect::<Vec<_>>());
+                let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
+                table.row(&[&ids[..named], &rest, &ids[named..]].concat());
             }
         }
         table.finish()

@@ -18,7 +18,7 @@ const PAIRS_EN: Form = Form {
     language: Language::English,
     placeholder: "[name]",
     fields: &["question", "passage_1", "passage_2"],
-    columns: (&["a", "b"], "verdict"),
+    columns: (&["a", "b", "a_hash", "b_hash"], "verdict"),
     instructions: &[
         "Do the two passages take the same side on the question? Judge what they argue, not how they are written.",
         "same: both would answer the question alike",

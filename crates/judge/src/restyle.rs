@@ -1,6 +1,6 @@
 //! The same passages in another style or language.
 
-use dissensus_corpus::{Corpus, Language, TableWriter};
+use dissensus_corpus::{Corpus, Language, Passage, TableWriter};
 use dissensus_store::Cache;
 
 use crate::ask::Asker;
@@ -11,6 +11,8 @@ use crate::{ChatModel, Error, Failure, Progress, Request, prompts, replies};
 pub struct Restyled {
     /// Each passage's id, with its new text or the reason that it has none.
     pub passages: Vec<(String, Result<String, Failure>)>,
+    /// For each of those, the hash that ties it to its passage.
+    pub hashes: Vec<String>,
     /// The style that was asked for.
     pub style: String,
     /// The model.
@@ -44,6 +46,7 @@ pub fn restyle(
     let texts = asker.ask(passages.len(), request, read, progress)?;
     Ok(Restyled {
         passages: passages.iter().map(|passage| passage.id.clone()).zip(texts).collect(),
+        hashes: passages.iter().map(Passage::hash).collect(),
         style: style.to_owned(),
         source: format!("model-written: {}", asker.source()?),
     })
@@ -52,10 +55,11 @@ pub fn restyle(
 impl Restyled {
     /// CSV with the columns `passage` and `text`. A failure has no text, and so a study passes over it.
     pub fn table(&self) -> String {
-        let mut table = TableWriter::new(&[], &["passage", "text", "cause", "style", "source"]);
-        for (id, text) in &self.passages {
+        let mut table =
+            TableWriter::new(&[], &["passage", "text", "cause", "style", "source", "passage_hash"]);
+        for ((id, text), hash) in self.passages.iter().zip(&self.hashes) {
             let cause = text.as_ref().err().map(Failure::to_string).unwrap_or_default();
-            table.row(&[id, text.as_deref().unwrap_or_default(), &cause, &self.style, &self.source]);
+            table.row(&[id, text.as_deref().unwrap_or_default(), &cause, &self.style, &self.source, hash]);
         }
         table.finish()
     }

@@ -4,10 +4,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use dissensus_store::AtomicFile;
-use dissensus_study::{Findings, Results, Settings};
+use dissensus_study::{Findings, MADE_DICTIONARIES, MADE_LENS, Results, Settings};
 
 use crate::figures::Figures;
-use crate::{Error, arrays, page, tables};
+use crate::{Error, arrays, made, page, tables};
 
 type Content = fn(&Made<'_>, &mut dyn Write) -> io::Result<()>;
 
@@ -40,11 +40,12 @@ const FILES: [(&str, Needs, Content); 12] = [
     ("report.html", Needs::Nothing, |made, out| write!(out, "{}", made.page)),
 ];
 
-/// What `results.json` holds: the results, and the claims that follow from them.
+/// What `results.json` holds: the results, the claims that follow from them, and the stages that they lack.
 #[must_use]
 pub fn results_json(results: &Results) -> serde_json::Value {
     let mut json = serde_json::json!(results);
     json["claims"] = serde_json::json!(results.claims());
+    json["pending"] = results.pending().into();
     json
 }
 
@@ -59,29 +60,54 @@ fn names_of(results: &Results) -> Vec<&'static str> {
 }
 
 /// The files of the report that is in `folder`, if one is.
-fn earlier_files(folder: &Path) -> Vec<&'static str> {
-    Results::read(&folder.join("results.json")).map(|results| names_of(&results)).unwrap_or_default()
+fn earlier_files(folder: &Path) -> Vec<String> {
+    let Ok(results) = Results::read(&folder.join("results.json")) else { return Vec::new() };
+    let made = made::earlier(folder);
+    let own = names_of(&results).into_iter().chain((!made.is_empty()).then_some(made::LIST));
+    own.map(String::from).chain(made).collect()
 }
 
 /// What [`write()`] puts in its folder once a study with these settings has run every stage.
 pub fn files(settings: &Settings) -> Vec<&'static str> {
-    names(settings.dictionary.is_some(), settings.lens.is_some())
+    let trains = settings.dictionary.as_ref().is_some_and(|dictionary| dictionary.source.is_none());
+    let fits = settings.lens.as_ref().is_some_and(|lens| lens.source.is_none());
+    let made = [(MADE_DICTIONARIES, trains), (MADE_LENS, fits), (made::LIST, trains || fits)];
+    let made = made.into_iter().filter_map(|(name, is_made)| is_made.then_some(name));
+    names(settings.dictionary.is_some(), settings.lens.is_some()).into_iter().chain(made).collect()
 }
 
-/// Checks that these files would replace nothing in `folder` but an earlier report.
+/// Where the report in `folder` has that of its replication `number`, from 1.
+pub fn replication_folder(folder: &Path, number: usize) -> PathBuf {
+    folder.join(format!("replication-{number}"))
+}
+
+/// Checks that these files or folders would replace nothing in `folder` but an earlier report.
 pub fn check_folder(folder: &Path, files: &[&str]) -> Result<(), Error> {
     let earlier = earlier_files(folder);
-    let mut foreign = files.iter().filter(|name| !earlier.contains(name)).map(|name| folder.join(name));
+    let is_foreign = |name: &&&str| !earlier.iter().any(|own| Path::new(own).starts_with(name));
+    let mut foreign = files.iter().filter(is_foreign).map(|name| folder.join(name));
     foreign.find(|file| file.exists()).map_or(Ok(()), |file| Err(Error::ForeignFile { file }))
+}
+
+/// Deletes files of a report, and the folders in it that they leave empty.
+fn remove(folder: &Path, names: impl IntoIterator<Item = String>) -> Result<(), Error> {
+    for file in names.into_iter().map(|name| folder.join(name)).filter(|file| file.exists()) {
+        std::fs::remove_file(&file).map_err(dissensus_store::Error::io("remove", &file))?;
+        file.ancestors().skip(1).take_while(|above| *above != folder).try_for_each(std::fs::remove_dir).ok();
+    }
+    Ok(())
 }
 
 /// Writes the report into `folder`, and returns the page's path. An earlier report there is replaced
 /// only once every new file is complete.
 pub fn write(findings: &Findings, folder: &Path) -> Result<PathBuf, Error> {
-    let (names, figures) = (names_of(&findings.results), Figures::of(findings));
+    let (kept, figures) = (made::names(findings, folder), Figures::of(findings));
+    let list = (!kept.is_empty()).then_some(made::LIST);
+    let names: Vec<&str> =
+        names_of(&findings.results).into_iter().chain(list).chain(kept.iter().map(String::as_str)).collect();
     check_folder(folder, &names)?;
     let made = Made { findings, page: page::render(findings, &figures)?, figures };
-    let mut drafts = Vec::new();
+    let mut drafts = made::drafts(findings, &kept, folder)?;
     for (name, _, content) in FILES.iter().filter(|(name, ..)| names.contains(name)) {
         let draft = AtomicFile::create(&folder.join(name))?;
         let mut out = BufWriter::new(draft.file());
@@ -92,9 +118,14 @@ pub fn write(findings: &Findings, folder: &Path) -> Result<PathBuf, Error> {
         drafts.push(draft);
     }
     // What the earlier report had beyond this one would pass for part of it.
-    let stale = earlier_files(folder).into_iter().filter(|name| !names.contains(name));
-    for file in stale.map(|name| folder.join(name)).filter(|file| file.exists()) {
-        std::fs::remove_file(&file).map_err(dissensus_store::Error::io("remove", &file))?;
+    remove(folder, earlier_files(folder).into_iter().filter(|name| !names.contains(&name.as_str())))?;
+    let further =
+        findings.results.provenance.settings.replications.len().max(findings.results.replications.len());
+    for stale in
+        (further + 1..).map(|number| replication_folder(folder, number)).take_while(|stale| stale.is_dir())
+    {
+        remove(&stale, earlier_files(&stale))?;
+        std::fs::remove_dir(stale).ok();
     }
     drafts.into_iter().try_for_each(AtomicFile::commit)?;
     Ok(folder.join("report.html"))

@@ -19,6 +19,7 @@ mod figures;
 mod folder;
 mod lens_page;
 mod lens_section;
+mod made;
 mod methods;
 mod page;
 mod prose;
@@ -26,6 +27,7 @@ mod relations;
 mod tables;
 mod templates;
 mod trace;
+mod verdict;
 
 use std::path::Path;
 
@@ -33,12 +35,13 @@ pub use comparison::{Comparison, DictionaryPair, FeatureMatch, RateClass, TruthS
 use dissensus_study::FeaturePage;
 pub use error::Error;
 pub use feature_prose::{features_headline, features_sentence, swap_sentence};
-pub use folder::{check_folder, files, results_json, write};
+pub use folder::{check_folder, files, replication_folder, results_json, write};
 pub use lens_page::{GridPrompt, GridView, LensPage, write_lens_page};
 pub use lens_section::{lens_headline, lens_sentence};
-pub use prose::{headline, verdict_sentence};
+pub use prose::verdict_sentence;
 pub use relations::{Relation, RelationTest, RelationsPage, write_relations};
 pub use trace::{Sources, Trace, TraceDescription, TraceToken};
+pub use verdict::headline;
 
 /// Writes features' top lines as one page. `facts` is a line that says where they come from.
 pub fn write_feature_pages(pages: &[FeaturePage], facts: &str, file: &Path) -> Result<(), Error> {

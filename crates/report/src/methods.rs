@@ -19,25 +19,32 @@ pub(crate) fn dense(results: &Results) -> String {
         _ => "The two kinds could not be matched on character-count distance and length, so all pairs were kept.".into(),
     };
     let authors = match design.author_effects {
-        Some(AuthorEffects::Pairing) => "an effect for each question and each author pairing",
-        Some(AuthorEffects::Author) => "an effect for each question and each author",
+        Some(AuthorEffects::Pairing) if design.style_controlled => {
+            "an effect for each question and each author pairing"
+        }
+        Some(AuthorEffects::Pairing) => {
+            "an effect for each question and each author pairing (some authors were unknown, so style was not controlled)"
+        }
+        Some(AuthorEffects::Author) => {
+            "an effect for each question, each author and each author pairing that recurs"
+        }
         _ => "an effect for each question (authors were unknown, so style was not controlled)",
     };
-    let optional: Vec<String> = provenance
-        .settings
-        .corpus
+    let optional: Vec<String> = design
         .controls
         .iter()
-        .map(|control| format!("the difference in {control}, "))
+        .map(|control| format!("the difference in {control} and each pairing of its commonest values, "))
         .collect();
     let optional = optional.concat();
     format!(
         "We read {} passages on {} questions with {} ({}) in {}, and took the gap between two passages on one question to be the \
          cosine distance of their states at the output of each of {} blocks. They formed {} pairs that agree and {} that disagree. \
-         {matching} Pairs that join the same two works shared one unit of weight. We regressed each gap on whether the pair \
-         disagrees, with {authors}, {optional}the difference and mean of log lengths, and the distances of character, word and word-pair \
+         {matching} Pairs that join the same two works shared one unit of weight. The agreeing pairs of a question’s two \
+         sides weighed alike, a passage alone on its side entered no pair, and no question weighed over three times the median. \
+         We regressed each gap on whether the pair disagrees, with {authors}, an effect for any two works that met on three \
+         questions or more, the side that the pair lay on, {optional}the difference and mean of log lengths, and the distances of character, word and word-pair \
          counts (words also weighted by tf-idf, and counted once, with and without the question’s) and of mean input embeddings. The effect is the coefficient over the standard deviation of the gap that the \
-         controls leave. We tested it one-sided at {} by flipping the signs of the questions’ summed scores ({} random flips, or \
+         controls leave. We tested it one-sided at {} by flipping the signs of the questions’ summed scores (together where they shared a pair of texts; {} random flips, or \
          all if there are fewer; each flipped sum rescaled to the observed one’s null variance), corrected over blocks and \
          readings by the maximum statistic, and found {}% intervals for each block by inverting the test. A reading passed \
          where its effect was significant and also exceeded the first block’s, paired by question and corrected likewise. The \

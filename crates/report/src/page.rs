@@ -25,13 +25,15 @@ pub(crate) fn render(findings: &Findings, figures: &Figures) -> Result<String, m
             "work_lines": findings.features.tables.iter().map(|table| table.work_lines.places.len()).max(),
         })),
         "results": results,
-        "headline": prose::headline(results),
+        "headline": crate::headline(results),
         "confidence": prose::percent(results.provenance.settings.comparison.confidence).to_string(),
         "readings": readings(results, &results.dense),
         "unanimous": results.unanimous.as_ref().map(|gate| readings(results, gate)),
         "methods": methods::dense(results),
         "settings": serde_json::to_string_pretty(&results.provenance.settings).unwrap_or_default(),
         "figures": figures,
+        "balance": prose::balance_shown(results),
+        "made": findings.made.keys().collect::<Vec<_>>(),
         "claims": results.claims(),
         "lens": results.lens.as_ref().map(|lens| lens_section::context(findings, lens)),
         "runs": runs.map(|(name, results)| side_by_side(name, results)).collect::<Vec<_>>(),
@@ -81,11 +83,12 @@ fn readings(results: &Results, gate: &Gate) -> Vec<Value> {
 fn browser(findings: &Findings) -> Value {
     let round = |number: f64| (number * 100.0).round() / 100.0;
     let step = findings.pairs.len().div_ceil(MAX_PAIRS_SHOWN).max(1);
-    let pairs = findings.pairs.iter().enumerate().step_by(step).map(|(index, PairRow { pair, weight })| {
-        let gaps: Vec<Option<f64>> =
-            findings.gaps.iter().map(|reading| reading.adjusted[index].map(round)).collect();
-        json!([pair.passages[0], pair.passages[1], pair.question, pair.different, round(*weight), gaps])
-    });
+    let pairs =
+        findings.pairs.iter().enumerate().step_by(step).map(|(index, PairRow { pair, weight, .. })| {
+            let gaps: Vec<Option<f64>> =
+                findings.gaps.iter().map(|reading| reading.adjusted[index].map(round)).collect();
+            json!([pair.passages[0], pair.passages[1], pair.question, pair.different, round(*weight), gaps])
+        });
     let passages = findings.passages.iter().enumerate().map(|(index, p)| {
         let yes = findings.answers.as_ref().map(|answers| round(answers[index][0] / answers[index].iter().sum::<f64>()));
         json!({"id": p.id, "by": [p.author, p.work, p.genre, p.date], "stance": p.stance, "text": p.text, "yes": yes})

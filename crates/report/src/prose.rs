@@ -1,41 +1,7 @@
 //! The results in plain words.
 
-use dissensus_stats::{AuthorEffects, Verdict};
+use dissensus_stats::{Balance, Verdict};
 use dissensus_study::{Gate, Reading, ReadingResult, Results};
-
-/// The whole study's answer, in a sentence or two.
-pub fn headline(results: &Results) -> String {
-    let with = |verdict| -> Vec<String> {
-        let readings = results.dense.readings.iter().filter(|result| result.verdict == verdict);
-        readings.map(|result| format!("“{}”", result.reading)).collect()
-    };
-    let apart_from = match results.design.author_effects {
-        Some(AuthorEffects::Pairing | AuthorEffects::Author) => "how they wrote",
-        _ => "their choice of words",
-    };
-    let first = results.dense.gate.iter().filter(|row| row.passes).map(|row| row.layer).min();
-    if let Some(first) = first {
-        format!(
-            "Yes: the model holds what the authors argued apart from {apart_from}. This shows in {}, first at block {first} (its blocks run from 0 to {}).",
-            readings(&with(Verdict::Passed)),
-            results.provenance.model.blocks - 1
-        )
-    } else if let shallow @ [_, ..] = &with(Verdict::WordingOnly)[..] {
-        format!(
-            "Not shown. Passages that disagree lie further apart in {}, but not clearly more so than at the model’s first block, so wording may be all that it registers.",
-            readings(shallow)
-        )
-    } else if with(Verdict::Underpowered).is_empty() {
-        format!(
-            "No: in the readings that ran, the model does not hold what the authors argued apart from {apart_from}. Effects of {} or more are ruled out.",
-            results.provenance.settings.comparison.smallest_effect
-        )
-    } else {
-        format!(
-            "This study cannot tell. It found no sign that the model holds what the authors argued apart from {apart_from}, but it could have missed a modest one."
-        )
-    }
-}
 
 /// What one reading's verdict means, with its figures.
 pub fn verdict_sentence(results: &Results, gate: &Gate, result: &ReadingResult) -> String {
@@ -93,8 +59,8 @@ pub(crate) fn describe(reading: Reading) -> &'static str {
 }
 
 /// What a control measures.
-pub(crate) fn control_label(name: &str) -> &str {
-    match name {
+pub(crate) fn control_label(name: &str) -> String {
+    let label = match name {
         "characters" => "Distance in characters used",
         "length_gap" => "Difference in length",
         "length_mean" => "Mean length",
@@ -108,8 +74,26 @@ pub(crate) fn control_label(name: &str) -> &str {
         "genre_unknown" => "An unknown genre",
         "date" => "Years apart",
         "date_unknown" => "An unknown date",
-        other => other,
-    }
+        "date_equal" => "The same date",
+        "smaller_side" => "On the smaller side",
+        "stance_count" => "Passages of the first stance",
+        "same_work" => "From the same work",
+        other => match (other.strip_suffix("_unknown"), other.strip_suffix("_equal")) {
+            (Some(column), _) => return format!("An unknown {column}"),
+            (_, Some(column)) => return format!("The same {column}"),
+            _ => other,
+        },
+    };
+    label.to_owned()
+}
+
+/// The balance of each control, without the many terms for pairings of a column's values.
+pub(crate) fn balance_shown(results: &Results) -> Vec<&Balance> {
+    let rows = results.design.matching.iter().flat_map(|matching| &matching.balance);
+    rows.filter(|row| {
+        !row.name.trim_end_matches(|c: char| c == '_' || c.is_ascii_digit()).ends_with("_pairing")
+    })
+    .collect()
 }
 
 pub(crate) fn percent(share: f64) -> f64 {

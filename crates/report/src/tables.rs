@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use dissensus_corpus::as_text;
+use dissensus_corpus::{Control, as_text};
 use dissensus_study::{Findings, PairRow};
 
 /// Not an empty cell, which pandas would read as missing and statsmodels then drop.
@@ -12,11 +12,11 @@ const UNKNOWN: &str = "(unknown)";
 pub(crate) fn pairs(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
     let fixed =
         ["a", "b", "question", "author_a", "author_b", "author_pairing", "different", "unanimous", "weight"];
-    let controls = findings.controls.iter().map(|control| control.name.clone());
+    let controls = findings.controls.iter().map(|control| as_text(&control.name));
     let lens = findings.results.lens.iter().flat_map(|lens| &lens.comparison.gate).map(|row| ("lens", row));
     let gaps = findings.results.dense.gate.iter().map(|row| ("gap", row)).chain(lens);
     let gaps = gaps.map(|(kind, row)| format!("{kind}_{}_{}", row.reading, row.layer));
-    let rows = findings.pairs.iter().enumerate().map(|(index, PairRow { pair, weight })| {
+    let rows = findings.pairs.iter().enumerate().map(|(index, PairRow { pair, weight, recurring })| {
         let [a, b] = pair.passages.map(|passage| &findings.passages[passage]);
         let [first, second] = [a, b].map(|passage| passage.author.as_deref().unwrap_or(UNKNOWN));
         let pairing = format!("{} | {}", first.min(second), first.max(second));
@@ -26,14 +26,23 @@ pub(crate) fn pairs(findings: &Findings, out: &mut dyn Write) -> io::Result<()> 
         let gaps = findings.gaps.iter().map(|reading| &reading.gaps).chain(&findings.lens_gaps);
         let gaps = gaps.flat_map(|gaps| gaps.row(index)).copied();
         let numbers = [*weight].into_iter().chain(controls).chain(gaps).map(|number| format!("{number:?}"));
-        labels.into_iter().chain(flags).chain(numbers).collect()
+        labels
+            .into_iter()
+            .chain(flags)
+            .chain(numbers)
+            .chain([recurring.map_or(0, |n| n + 1).to_string()])
+            .collect()
     });
-    write(findings, fixed.map(String::from).into_iter().chain(controls).chain(gaps).collect(), rows, out)
+    let header = fixed.map(String::from).into_iter().chain(controls).chain(gaps);
+    write(findings, header.chain(["recurring_pairing".into()]).collect(), rows, out)
 }
 
-/// Every passage as it was read, with its forced answer.
+/// Every passage as it was read, with its forced answer and its controls.
 pub(crate) fn passages(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
     let header = ["id", "question", "stance", "author", "work", "genre", "date", "text", "p_yes", "p_no"];
+    let controls = findings.results.design.controls.iter().map(|name| Control::from(name.clone()));
+    let controls: Vec<Control> =
+        controls.filter(|control| !header.iter().any(|own| control.is_called(own))).collect();
     let rows = findings.passages.iter().enumerate().map(|(index, p)| {
         let cells = [Some(&p.id), Some(&p.question), p.stance.as_ref(), p.author.as_ref()].into_iter();
         let cells = cells.chain([p.work.as_ref(), p.genre.as_ref(), p.date.as_ref(), Some(&p.text)]);
@@ -42,9 +51,13 @@ pub(crate) fn passages(findings: &Findings, out: &mut dyn Write) -> io::Result<(
         cells
             .map(|cell| cell.map(|cell| as_text(cell)).unwrap_or_default())
             .chain(answers.unwrap_or_default())
+            .chain(
+                controls.iter().map(|control| control.cell(p).map(|cell| as_text(cell)).unwrap_or_default()),
+            )
             .collect()
     });
-    write(findings, header.map(String::from).into(), rows, out)
+    let further = controls.iter().map(|control| as_text(&control.to_string()));
+    write(findings, header.map(String::from).into_iter().chain(further).collect(), rows, out)
 }
 
 /// Every work, in the order that `features.safetensors` counts them.

@@ -27,7 +27,7 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     });
     environment.add_filter("p", |p: f64| prose::p_value(p).trim_start_matches(['p', ' ', '=']).to_owned());
     environment.add_filter("share", |share: f64| format!("{:.0}%", 100.0 * share));
-    environment.add_filter("control", |name: &str| prose::control_label(name).to_owned());
+    environment.add_filter("control", prose::control_label);
     environment.add_filter("word", |verdict: &str| verdict.replace('_', " "));
     environment.add_filter("visible", |token: &str| token.replace('\n', "↵").replace(' ', "·"));
     environment.add_global("style", include_str!("../assets/report.css"));

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use dissensus_stats::Error::{Confounded, LoneSides};
 use dissensus_stats::{AuthorEffects, Design, Matching};
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +19,7 @@ pub struct DesignSummary {
     pub questions: usize,
     /// The named authors.
     pub authors: usize,
-    /// The works; a passage without a known author and work counts as one.
+    /// The works; a text without a known work counts as one.
     pub works: usize,
     /// The pairs that agree.
     pub same: usize,
@@ -26,6 +27,22 @@ pub struct DesignSummary {
     pub different: usize,
     /// The questions with both kinds of pair.
     pub informative_questions: usize,
+    /// Those of them that the test rests on: each has two passages on each side, and those that share
+    /// a pair of texts count as one.
+    #[serde(default)]
+    pub tested_questions: Option<usize>,
+    /// The stance that answers yes, if that is known.
+    #[serde(default)]
+    pub yes: Option<String>,
+    /// Whether both authors of every pair are known, and each pairing of them has an effect.
+    #[serde(default)]
+    pub style_controlled: bool,
+    /// The columns that are controlled.
+    #[serde(default)]
+    pub controls: Vec<String>,
+    /// The columns that follow the stance, and are not.
+    #[serde(default)]
+    pub uncontrolled: Vec<String>,
     /// The smallest p that the test can give; absent, like the next three, if no test can be made.
     pub smallest_p: Option<f64>,
     /// The smallest effect that one layer, tested alone, shows with the set power; absent if none can be significant.
@@ -77,13 +94,18 @@ impl Study {
     /// Describes the design. It needs no model. It is an error if no question has both kinds of pair.
     pub fn check(&self) -> Result<DesignSummary, Error> {
         match self.pairs.design(&self.settings) {
-            Ok(design) => self.summarize(&self.pairs, Some(&design)),
-            Err(dissensus_stats::Error::Confounded) => self.summarize(&self.pairs, None),
+            Ok(design) => self.summarize(&self.pairs, Ok(&design)),
+            Err(why @ (Confounded | LoneSides { .. })) => self.summarize(&self.pairs, Err(&why)),
             Err(other) => Err(self.explain(other)),
         }
     }
 
-    pub(crate) fn summarize(&self, pairs: &Pairs, design: Option<&Design>) -> Result<DesignSummary, Error> {
+    pub(crate) fn summarize(
+        &self,
+        pairs: &Pairs,
+        attempt: Result<&Design, &dissensus_stats::Error>,
+    ) -> Result<DesignSummary, Error> {
+        let design = attempt.ok();
         let (questions, split) = (self.corpus.questions(), self.split()?);
         let mut kinds = vec![[0; 2]; questions.len()];
         pairs.pairs.iter().for_each(|pair| kinds[pair.question][usize::from(pair.different)] += 1);
@@ -106,6 +128,12 @@ impl Study {
             same: kinds.iter().map(|kinds| kinds[0]).sum(),
             different: kinds.iter().map(|kinds| kinds[1]).sum(),
             informative_questions: by_question.iter().filter(|question| question.informative).count(),
+            tested_questions: design.map(Design::independent_questions),
+            yes: self.corpus.affirming_stance().map(String::from),
+            style_controlled: design.is_some_and(|design| design.author_effects() == AuthorEffects::Pairing)
+                && pairs.facts.iter().all(|pair| !pair.authors.contains(&None)),
+            controls: self.corpus.controls().iter().map(ToString::to_string).collect(),
+            uncontrolled: self.uncontrolled_columns(),
             smallest_p: design.map(Design::smallest_p),
             detectable_effect: design.and_then(Design::detectable_effect),
             author_effects: design.map(Design::author_effects),
@@ -114,7 +142,7 @@ impl Study {
             by_question,
             by_author: by_author(&self.corpus),
         };
-        summary.limits = self.limits(&summary, pairs);
+        summary.limits = self.limits(&summary, pairs, attempt);
         Ok(summary)
     }
 }

@@ -35,8 +35,10 @@ pub struct CorpusSettings {
     pub questions: Option<FileSource>,
     /// A JSON list of the disputes to describe.
     pub oppositions: Option<FileSource>,
-    /// What else the comparison adjusts for.
+    /// The columns that the comparison adjusts for, beside any `genre`, `date`, `party` and `group`.
     pub controls: Vec<Control>,
+    /// The stance that answers yes, where its label does not show that.
+    pub yes: Option<String>,
     /// A table of passages in another style or language, for the translation test.
     pub restyled: Option<FileSource>,
     /// A table of questions worded the other way round.

@@ -61,7 +61,7 @@ impl Stage<'_> {
         let Some(kept) = pairs.unanimous() else { return Ok(None) };
         let gaps: Vec<Array2<f64>> = gaps.iter().map(|all| all.gaps.select(Axis(0), &kept)).collect();
         let gaps: Vec<_> = gaps.iter().map(|gaps| gaps.view()).collect();
-        Ok(Some(match pairs.subset(&kept).design(settings) {
+        Ok(Some(match pairs.subset(&kept).dense_design(settings) {
             Ok(design) => self.gate(&design, &gaps, &gaps)?,
             Err(why) => {
                 let readings =

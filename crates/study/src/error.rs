@@ -44,6 +44,17 @@ pub enum Error {
         /// As it was given.
         given: String,
     },
+    /// A control leaves nothing of which pairs disagree.
+    #[error(
+        "cannot study {tables}: the control {control:?} cannot be told from the stance, since it already tells which \
+         pairs disagree. Add passages in which the two part. If the column only restates the stance, leave it out"
+    )]
+    ControlIsStance {
+        /// As for [`Design`](Self::Design).
+        tables: String,
+        /// The first such control.
+        control: String,
+    },
     /// The corpus's pairs do not allow the comparison.
     #[error("cannot study {tables}")]
     Design {

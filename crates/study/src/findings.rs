@@ -1,11 +1,19 @@
 //! A study's results together with the pairs behind them.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use dissensus_corpus::{Corpus, Pair, Passage, Work};
 use dissensus_stats::{Covariate, Design};
 use ndarray::Array2;
 
 use crate::pairs::Pairs;
 use crate::{FeatureFindings, Reading, Results};
+
+/// Where in a study's folder the dictionaries lie that were trained for it.
+pub const MADE_DICTIONARIES: &str = "dictionaries";
+/// Where the lens lies that was fitted for it.
+pub const MADE_LENS: &str = "lens.safetensors";
 
 /// All that a report shows.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,6 +37,8 @@ pub struct Findings {
     pub features: FeatureFindings,
     /// For each reading that the lens compared, `[pairs, layers]`.
     pub lens_gaps: Vec<Array2<f64>>,
+    /// The files of what was trained or fitted for the study, by their names in its folder.
+    pub made: BTreeMap<String, PathBuf>,
 }
 
 /// A pair and its part in the regression.
@@ -36,8 +46,10 @@ pub struct Findings {
 pub struct PairRow {
     /// Its passages, its question and its kind.
     pub pair: Pair,
-    /// Zero if matching dropped it.
+    /// Zero if it was set aside, or matching dropped it.
     pub weight: f64,
+    /// A number for its two works or authors, if they recur and so have an effect of their own.
+    pub recurring: Option<usize>,
 }
 
 /// One reading's gap for every pair.
@@ -60,7 +72,8 @@ impl Findings {
         gaps: Vec<ReadingGaps>,
         answers: Option<Vec<[f64; 2]>>,
     ) -> Self {
-        let rows = pairs.pairs.iter().zip(design.weights()).map(|(&pair, &weight)| PairRow { pair, weight });
+        let rows = pairs.pairs.iter().zip(design.weights()).zip(design.recurring_pairings());
+        let rows = rows.map(|((&pair, &weight), recurring)| PairRow { pair, weight, recurring });
         Self {
             results,
             passages: corpus.passages().to_vec(),
@@ -71,6 +84,14 @@ impl Findings {
             gaps,
             features: FeatureFindings::default(),
             lens_gaps: Vec::new(),
+            made: BTreeMap::new(),
         }
+    }
+
+    /// Puts these files in place of any under `place`. One without a name is `place` itself.
+    pub(crate) fn keep(&mut self, place: &str, files: impl IntoIterator<Item = (String, PathBuf)>) {
+        self.made.retain(|name, _| !name.starts_with(place));
+        let named = |(name, file)| (format!("{place}/{name}").trim_end_matches('/').to_owned(), file);
+        self.made.extend(files.into_iter().map(named));
     }
 }

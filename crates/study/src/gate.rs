@@ -1,6 +1,5 @@
 //! The first stage: from a source of states to the dense gate's findings.
 
-use dissensus_stats::Covariate;
 use dissensus_store::{Cache, public_name, sha256};
 use ndarray::{Array2, Axis};
 
@@ -35,13 +34,7 @@ impl Study {
         let (reader, objections) = self.reader(source)?;
         let Reader { card, layers, readings, .. } = &reader;
         let mut states = reader.read(cache, &mut progress)?;
-        let mut pairs = self.pairs.clone();
-        let embeddings = self.layer_gaps("the input embeddings", &states.remove(0), &[0])?;
-        pairs.covariates.push(Covariate {
-            name: "embeddings".into(),
-            values: embeddings.into_iter().collect(),
-            match_on: false,
-        });
+        let pairs = self.with_embeddings(self.layer_gaps("the input embeddings", &states.remove(0), &[0])?);
         let design = self.design(&pairs)?;
 
         let (mut gaps, mut answers) = (Vec::new(), None);
@@ -64,7 +57,7 @@ impl Study {
             format_version: FORMAT_VERSION,
             passages: self.corpus.passages().len(),
             pairs: pairs.pairs.len(),
-            design: self.summarize(&pairs, Some(&design))?,
+            design: self.summarize(&pairs, Ok(&design))?,
             unanimous: stage.gate_on_unanimous(&pairs, &self.settings, &gaps)?,
             forced: answers
                 .as_ref()
@@ -89,7 +82,8 @@ impl Study {
         source: &'a dyn StateSource,
     ) -> Result<(Reader<'a>, Objections), Error> {
         // A design that cannot be tested is refused before the long stage, not after it.
-        self.summarize(&self.pairs, Some(&self.design(&self.pairs)?))?;
+        self.design(&self.pairs)?;
+        self.split()?;
         let card = source.describe().map_err(failed("the model"))?;
         let layers = self.settings.layers_of(card.blocks)?;
         let objections: Objections = self

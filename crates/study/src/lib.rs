@@ -21,6 +21,7 @@
 mod authors;
 mod check;
 mod claims;
+mod controls;
 mod corpus_settings;
 mod counterpart;
 mod dense;
@@ -40,6 +41,8 @@ mod replication;
 mod results;
 mod settings;
 mod shards;
+#[cfg(test)]
+mod simulation;
 mod source;
 mod split;
 mod steps;
@@ -58,7 +61,7 @@ pub use features::{
     Follows, Highlight, Lines, ReaderAgreement, Recurrence, Reference, Reversal, SeedConsistency, Shifts,
     SortedFeatures, Subset, Swap, SwapResult, SwappedAnswers, TrainSettings, Translation,
 };
-pub use findings::{Findings, PairRow, ReadingGaps};
+pub use findings::{Findings, MADE_DICTIONARIES, MADE_LENS, PairRow, ReadingGaps};
 pub use gate::Progress;
 pub use history::{Concept, ConceptFeature, History, OppositionResult, Separation, Side};
 pub use lens::{LeanColumn, LeanGrid, Leanings, LensCard, LensResults, LensSettings, LensSource};

@@ -26,8 +26,16 @@ impl Study {
     /// given, and are otherwise downloaded into `cache`.
     pub fn load(settings: Settings, data: Option<&Path>, cache: &Cache) -> Result<Self, Error> {
         settings.validate()?;
-        let mut files = Files { data, cache, used: Vec::new() };
-        let (corpus, encoding) = (settings.corpus.read(&mut files)?, settings.corpus.encoding);
+        let mut files = Files { data, cache: Some(cache), used: Vec::new() };
+        let corpus = settings.corpus.read(&mut files)?;
+        let works = sha256(serde_json::json!(corpus.works()).to_string().as_bytes());
+        Self::of(corpus, settings)?.with_files(files, &works)
+    }
+
+    /// Reads the texts and the sorting that the settings name, and records every file that was used. `works` is
+    /// the checksum of a folder among them.
+    pub(crate) fn with_files(self, mut files: Files<'_>, works: &str) -> Result<Self, Error> {
+        let (settings, encoding) = (&self.settings, self.settings.corpus.encoding);
         let (mut dictionary, lens) =
             (settings.dictionary.clone().unwrap_or_default(), settings.lens.as_ref());
         let mut references = Vec::new();
@@ -44,30 +52,31 @@ impl Study {
         let sorting = dictionary.sorting.as_ref().map(|source| files.fetch(source)).transpose()?;
         let sorting = sorting.map(|path| read_sorting(&path, encoding)).transpose()?.unwrap_or_default();
         let describe = |path: PathBuf| {
-            let sha256 = if path.is_dir() {
-                sha256(serde_json::json!(corpus.works()).to_string().as_bytes())
-            } else {
-                sha256_of_file(&path)?
-            };
+            let sha256 = if path.is_dir() { works.to_owned() } else { sha256_of_file(&path)? };
             Ok(InputFile { name: bare_name(&path), sha256, path })
         };
         let inputs = files.used.into_iter().map(describe).collect::<Result<_, Error>>()?;
-        Ok(Self { inputs, references, training_texts, lens_texts, sorting, ..Self::new(corpus, settings)? })
+        Ok(Self { inputs, references, training_texts, lens_texts, sorting, ..self })
     }
 }
 
 /// Finds a study's files, and remembers them for its provenance.
-struct Files<'a> {
+#[derive(Default)]
+pub(crate) struct Files<'a> {
     data: Option<&'a Path>,
-    cache: &'a Cache,
+    cache: Option<&'a Cache>,
     used: Vec<PathBuf>,
 }
 
 impl Files<'_> {
     fn fetch(&mut self, source: &FileSource) -> Result<PathBuf, Error> {
-        let path = match source {
-            FileSource::Path(path) => path.clone(),
-            FileSource::Pinned(pinned) => pinned.get(self.data, self.cache)?,
+        let path = match (source, self.cache) {
+            (FileSource::Path(path), _) => path.clone(),
+            (FileSource::Pinned(pinned), Some(cache)) => pinned.get(self.data, cache)?,
+            (FileSource::Pinned(pinned), None) => {
+                let problem = format!("names the download {}, which only Study::load can fetch", pinned.url);
+                return Err(Error::Setting { name: "dictionary or lens", problem });
+            }
         };
         if !self.used.contains(&path) {
             self.used.push(path.clone());
@@ -84,7 +93,7 @@ impl CorpusSettings {
     /// The passages with their works and questions, for judging or restyling, and the files that they
     /// come from. It needs no stances, and reads no verdicts or translations, which are yet to be made.
     pub fn read_unjudged(&self, data: Option<&Path>, cache: &Cache) -> Result<(Corpus, Vec<PathBuf>), Error> {
-        let mut files = Files { data, cache, used: Vec::new() };
+        let mut files = Files { data, cache: Some(cache), used: Vec::new() };
         Ok((self.read_passages(&mut files, true)?, files.used))
     }
 

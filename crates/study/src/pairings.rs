@@ -31,6 +31,9 @@ pub struct PairingResult {
     pub pairs: [usize; 2],
     /// The questions on which it has both kinds.
     pub informative_questions: usize,
+    /// The questions that its estimate rests on: those where it disagrees, beside other pairs.
+    #[serde(default)]
+    pub rests_on: Option<usize>,
     /// Each reading that ran, corrected over blocks and readings but not over pairings.
     pub readings: Vec<PairingReading>,
 }
@@ -42,7 +45,7 @@ pub struct PairingReading {
     pub reading: Reading,
     /// The gate's verdict on these pairs alone.
     pub verdict: Verdict,
-    /// Absent if these pairs cannot show an effect.
+    /// Absent if these pairs are too few to bound an effect.
     pub peak: Option<GateRow>,
 }
 
@@ -51,6 +54,13 @@ impl Pairing {
     pub fn joins(&self, passages: [&Passage; 2]) -> bool {
         self.authors.iter().all(|author| passages.iter().any(|passage| is_by(passage, author)))
     }
+}
+
+/// The design for one pairing's effect. `None` unless its pairs, of both kinds, are enough to bound one.
+pub(crate) fn within(design: &Design, pairs: &Pairs, inside: &[bool]) -> Option<Design> {
+    let agrees =
+        (0..inside.len()).any(|at| inside[at] && !pairs.facts[at].different && design.weights()[at] > 0.0);
+    design.within(|at| inside[at]).ok().filter(|within| agrees && within.gives_intervals())
 }
 
 pub(crate) fn is_by(passage: &Passage, author: &str) -> bool {
@@ -121,11 +131,9 @@ impl Study {
                 .filter(|(_, inside)| **inside)
                 .map(|(pair, _)| *pair)
                 .collect();
-            let gate = design
-                .within(|pair| inside[pair])
-                .ok()
-                .map(|within| stage.gate(&within, &views, &views))
-                .transpose()?;
+            let within = within(design, &self.pairs, &inside);
+            let rests_on = within.as_ref().map(Design::independent_questions);
+            let gate = within.map(|within| stage.gate(&within, &views, &views)).transpose()?;
             let of_reading = |&ReadingGaps { reading, .. }: &ReadingGaps| {
                 let found = gate.as_ref().and_then(|gate| Some((gate, gate.reading(reading)?)));
                 let verdict = found.map_or(Verdict::CouldNotRun, |(_, result)| result.verdict);
@@ -140,6 +148,7 @@ impl Study {
                 pairs: [false, true]
                     .map(|different| own.iter().filter(|pair| pair.different == different).count()),
                 informative_questions: dissensus_stats::Pair::informative_questions(&own).len(),
+                rests_on,
                 readings: gaps.iter().map(of_reading).collect(),
             })
         };

@@ -1,16 +1,18 @@
 //! A corpus's pairs and their controls, in the terms of the statistics.
 
-use dissensus_corpus::{Control, Corpus, Wording, WordingGap};
-use dissensus_stats::{Covariate, Design};
+use dissensus_corpus::{Corpus, Wording, WordingGap};
+use dissensus_stats::{Covariate, Design, Passages};
 use rayon::prelude::*;
 
-use crate::{Error, Settings};
+use crate::{Error, Settings, controls};
 
 #[derive(Clone)]
 pub(crate) struct Pairs {
     pub pairs: Vec<dissensus_corpus::Pair>,
     pub facts: Vec<dissensus_stats::Pair>,
     pub covariates: Vec<Covariate>,
+    /// For each passage, the first with its text.
+    pub texts: Vec<usize>,
 }
 
 impl Pairs {
@@ -45,8 +47,15 @@ impl Pairs {
         let wording = Wording::of(prompts.iter().map(String::as_str));
         let values = pairs.par_iter().map(|pair| wording.gap(pair.passages).words_once).collect();
         covariates.push(Covariate { name: "words_with_question".into(), values, match_on: false });
-        covariates.extend(corpus.controls().iter().flat_map(|&control| optional(control, corpus, &pairs)));
-        Ok(Self { facts: facts.collect(), pairs, covariates })
+        let facts: Vec<dissensus_stats::Pair> = facts.collect();
+        let members: Vec<[usize; 2]> = pairs.iter().map(|pair| pair.passages).collect();
+        covariates
+            .extend(Covariate::smaller_side(&facts, &members).into_iter().chain(of_layout(corpus, &members)));
+        for control in corpus.controls() {
+            covariates.extend(controls::terms(control, &control.values(corpus.passages()), &members));
+        }
+        covariates.extend(controls::joint_terms(corpus, &members));
+        Ok(Self { facts, pairs, covariates, texts: corpus.text_numbers() })
     }
 
     pub(crate) fn members(&self) -> Vec<[usize; 2]> {
@@ -72,34 +81,43 @@ impl Pairs {
             pairs: pick(&self.pairs, kept),
             facts: pick(&self.facts, kept),
             covariates: self.covariates.iter().map(narrow).collect(),
+            texts: self.texts.clone(),
         }
     }
 
+    /// For gaps between whole states.
+    pub(crate) fn dense_design(&self, settings: &Settings) -> Result<Design, dissensus_stats::Error> {
+        let is_side =
+            |covariate: &&Covariate| ["smaller_side", "stance_count"].contains(&covariate.name.as_str());
+        self.design(settings)?
+            .allowing_for_spread(&self.covariates.iter().filter(is_side).collect::<Vec<_>>())
+    }
+
     pub(crate) fn design(&self, settings: &Settings) -> Result<Design, dissensus_stats::Error> {
-        Design::new(
+        Design::of_passages(
             &self.facts,
+            Passages { members: &self.members(), texts: &self.texts },
             &self.covariates,
             &dissensus_stats::Settings { seed: settings.seed, ..settings.comparison },
         )
     }
 }
 
-/// A control's gap. Pairs for which it is unknown get a term of their own, so the zero that stands in
-/// for their gap has no bearing on the fit.
-fn optional(control: Control, corpus: &Corpus, pairs: &[dissensus_corpus::Pair]) -> Vec<Covariate> {
-    let passages = corpus.passages();
-    let gaps: Vec<Option<f64>> = pairs
-        .par_iter()
-        .map(|pair| control.gap(&passages[pair.passages[0]], &passages[pair.passages[1]]))
-        .collect();
-    let covariate = |name: String, value: fn(&Option<f64>) -> f64| Covariate {
-        name,
-        values: gaps.iter().map(value).collect(),
+/// Where they vary: how many of a pair's passages take the first stance, since one stance may be the more
+/// uniform on every question; and whether rivals write in one work, such as a newspaper.
+fn of_layout(corpus: &Corpus, members: &[[usize; 2]]) -> impl Iterator<Item = Covariate> {
+    let (passages, first) = (corpus.passages(), corpus.stances().first().copied());
+    let side = |at: usize| passages[at].stance.as_deref().map_or(0.5, |own| f64::from(Some(own) == first));
+    let term = |name: &str, value: &dyn Fn([usize; 2]) -> f64| Covariate {
+        name: name.into(),
+        values: members.iter().map(|&pair| value(pair)).collect(),
         match_on: false,
     };
-    let mut covariates = vec![covariate(control.to_string(), |gap| gap.unwrap_or(0.0))];
-    if gaps.contains(&None) {
-        covariates.push(covariate(format!("{control}_unknown"), |gap| f64::from(gap.is_none())));
-    }
-    covariates
+    let terms = [
+        term("stance_count", &|[a, b]| side(a) + side(b)),
+        term("same_work", &|[a, b]| {
+            f64::from(passages[a].work.is_some() && passages[a].work == passages[b].work)
+        }),
+    ];
+    terms.into_iter().filter(|term| term.values.iter().any(|&value| value != term.values[0]))
 }

@@ -130,6 +130,18 @@ pub struct Provenance {
 }
 
 impl Results {
+    /// The stages that the settings ask for and these results lack, in words.
+    pub fn pending(&self) -> Vec<String> {
+        let settings = &self.provenance.settings;
+        let stages = [
+            ("the features", settings.dictionary.is_some() && self.features.is_none()),
+            ("the lens", settings.lens.is_some() && self.lens.is_none()),
+        ];
+        let others = settings.replications.iter().skip(self.replications.len());
+        let stages = stages.into_iter().filter(|(_, lacks)| *lacks).map(|(name, _)| name.to_owned());
+        stages.chain(others.map(|other| format!("the replication “{}”", other.name))).collect()
+    }
+
     /// Opens a `results.json`.
     pub fn read(file: &Path) -> Result<Self, Error> {
         let bytes = fs::read(file).map_err(dissensus_store::Error::io("read", file))?;

@@ -7,9 +7,10 @@ use crate::{Error, Study};
 
 impl Study {
     pub(crate) fn split(&self) -> Result<Split, Error> {
-        let numbers = self.corpus.work_numbers();
+        // Each number is the index of a passage that has that work or that text.
+        let (numbers, texts) = (self.corpus.work_numbers(), &self.pairs.texts);
         let works_of = |(_, passages): (&str, Vec<usize>)| {
-            passages.into_iter().map(|passage| numbers[passage]).collect()
+            passages.into_iter().flat_map(|passage| [numbers[passage], texts[passage]]).collect()
         };
         let works: Vec<Vec<usize>> = self.corpus.questions().into_iter().map(works_of).collect();
         let number_of = self.corpus.question_finder();
@@ -26,12 +27,12 @@ impl Study {
         };
         let refuse = |problem| Error::Setting { name, problem };
         let split = Split::choosing(choose, works.len());
-        match split.shared_work(&works).and_then(|first| self.corpus.passages()[first].work.as_ref()) {
-            Some(work) => {
-                Err(refuse(format!("puts the work {work:?} on both sides; keep its questions together")))
-            }
-            None => Ok(split),
-        }
+        let Some(first) = split.shared_work(&works) else { return Ok(split) };
+        let shared = match &self.corpus.passages()[first].work {
+            Some(work) => format!("the work {work:?}"),
+            None => format!("the text of {}", self.name_passage(first)),
+        };
+        Err(refuse(format!("puts {shared} on both sides; keep its questions together")))
     }
 
     /// The pairs of each part.

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use dissensus_corpus::{Corpus, Language, Passage, Sorting};
-use dissensus_stats::{CosineDistance, Estimate, Gap};
+use dissensus_corpus::{Control, Corpus, Language, Passage, Sorting};
+use dissensus_stats::{CosineDistance, Covariate, Estimate, Gap};
 use ndarray::{Array2, ArrayView2};
 
+use crate::load::Files;
 use crate::pairs::Pairs;
-use crate::{Error, Findings, InputFile, Prompts, Settings};
+use crate::{CorpusSettings, Error, Findings, InputFile, Prompts, Settings};
 
 /// A corpus, paired and ready to be read.
 pub struct Study {
@@ -30,7 +31,12 @@ pub struct Study {
 
 impl Study {
     /// A study of a corpus made in code, sampled as the settings say. [`load`](Self::load) reads tables.
-    pub fn new(mut corpus: Corpus, mut settings: Settings) -> Result<Self, Error> {
+    /// Any texts for dictionaries and lenses that the settings name are read here too.
+    pub fn new(corpus: Corpus, settings: Settings) -> Result<Self, Error> {
+        Self::of(corpus, settings)?.with_files(Files::default(), "")
+    }
+
+    pub(crate) fn of(mut corpus: Corpus, mut settings: Settings) -> Result<Self, Error> {
         settings.validate()?;
         settings.readings.sort_unstable();
         settings.readings.dedup();
@@ -44,8 +50,20 @@ impl Study {
         if settings.passages_alone {
             corpus = corpus.without_context();
         }
-        let controls = [corpus.controls(), &settings.corpus.controls].concat();
-        let corpus = corpus.with_controls(&controls)?;
+        let CorpusSettings { columns, controls, yes, .. } = &settings.corpus;
+        let named: Vec<Control> = controls.iter().map(|control| columns.resolve(control)).collect();
+        let controls = [corpus.controls(), &named, &columns.controls(&corpus)].concat();
+        corpus = corpus.with_controls(&controls)?;
+        if let Some(yes) = yes {
+            corpus = corpus.with_yes(yes)?;
+        }
+        let has_poles = corpus.oppositions().iter().any(|opposition| opposition.pole_is_yes.is_some());
+        if let (true, None, stances @ [_, ..]) = (has_poles, corpus.affirming_stance(), &corpus.stances()[..])
+        {
+            let problem =
+                format!("must say which of {stances:?} answers yes, since the oppositions have poles");
+            return Err(Error::Setting { name: "corpus.yes", problem });
+        }
         let (whole, corpus) = (corpus.passages(), corpus.sample(settings.sample, settings.seed));
         let sampled: HashSet<&String> = corpus.passages().iter().map(|passage| &passage.text).collect();
         let unsampled = whole.iter().filter(|passage| !sampled.contains(&passage.text)).cloned().collect();
@@ -107,8 +125,25 @@ impl Study {
         Ok(self.design(&self.pairs)?.compare(self.gaps(states)?.view())?)
     }
 
+    /// The same with the study's control for input embeddings, given each passage's mean embedding.
+    pub fn compare_states_beside(
+        &self,
+        embeddings: &(String, ArrayView2<'_, f32>),
+        states: &[(String, ArrayView2<'_, f32>)],
+    ) -> Result<Vec<Estimate>, Error> {
+        let pairs = self.with_embeddings(self.gaps(std::slice::from_ref(embeddings))?);
+        Ok(self.design(&pairs)?.compare(self.gaps(states)?.view())?)
+    }
+
+    pub(crate) fn with_embeddings(&self, gaps: Array2<f64>) -> Pairs {
+        let mut pairs = self.pairs.clone();
+        let values = gaps.into_iter().collect();
+        pairs.covariates.push(Covariate { name: "embeddings".into(), values, match_on: false });
+        pairs
+    }
+
     pub(crate) fn design(&self, pairs: &Pairs) -> Result<dissensus_stats::Design, Error> {
-        pairs.design(&self.settings).map_err(|error| self.explain(error))
+        pairs.dense_design(&self.settings).map_err(|error| self.explain(error))
     }
 
     /// The pairs with the gate's controls, the input embeddings among them.
@@ -119,9 +154,11 @@ impl Study {
     /// Adds the tables' names to what is wrong with their pairs.
     pub(crate) fn explain(&self, source: dissensus_stats::Error) -> Error {
         let names: Vec<String> = self.inputs.iter().map(|input| input.path.display().to_string()).collect();
-        Error::Design {
-            tables: if names.is_empty() { "this corpus".into() } else { names.join(", ") },
-            source,
+        let tables = if names.is_empty() { "this corpus".into() } else { names.join(", ") };
+        let is_confounded = source == dissensus_stats::Error::Confounded;
+        match is_confounded.then(|| self.inseparable_controls().into_iter().next()).flatten() {
+            Some(control) => Error::ControlIsStance { tables, control },
+            None => Error::Design { tables, source },
         }
     }
 

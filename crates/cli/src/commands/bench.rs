@@ -89,7 +89,7 @@ impl Args {
             "{blocks} blocks of {name}, with random weights {} on {placement}",
             if streams { "streamed" } else { "held" }
         );
-        eprintln!("Timing {title}");
+        note!("Timing {title}");
         lines.extend([
             title,
             "workload   tokens  computed  seconds  tokens/s  share of the product rate".into(),

@@ -1,5 +1,4 @@
 use anyhow::Result;
-use dissensus::stats::AuthorEffects;
 use dissensus::study::{AuthorSummary, DesignSummary, Part};
 use serde_json::json;
 
@@ -51,9 +50,13 @@ fn describe(design: &DesignSummary) -> Vec<String> {
             "Matching on characters and length drops {same} that agree and {different} that disagree."
         ));
     }
-    if design.author_effects == Some(AuthorEffects::Pairing) {
+    if design.style_controlled {
         lines.push("Style is controlled for each pairing of authors.".into());
     }
+    if !design.controls.is_empty() {
+        lines.push(format!("These columns are controlled: {}.", design.controls.join(", ")));
+    }
+    lines.extend(design.yes.iter().map(|yes| format!("The stance “{yes}” answers yes.")));
     lines.extend(design.smallest_p.map(|p| format!("The smallest attainable p is {p:.4}.")));
     lines.extend(
         design.detectable_effect.map(|effect| {

@@ -8,6 +8,9 @@ use serde_json::json;
 use super::Outcome;
 use crate::options::CorpusOptions;
 
+const NO_VERDICT: &str = "An effect here may be wording alone, since bare input embeddings can show one. Capture \
+    hook_embed too, to control for them, or run `dissensus study`, which gives a verdict.";
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
@@ -33,6 +36,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
             "{name:<width$}  {effect:>6.3}  {low:>6.3} to {high:>6.3}  {p:.4}     {corrected:.4}"
         ));
     }
+    lines.push(NO_VERDICT.into());
     lines.extend(design.limits.iter().map(|limit| format!("Limit: {limit}")));
     let settings = study.settings();
     let provenance = json!({
@@ -41,5 +45,8 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         "seed": settings.seed,
         "comparison": settings.comparison,
     });
-    Ok(Outcome::new(lines, json!({"gate": gate, "design": design, "provenance": provenance})))
+    Ok(Outcome::new(
+        lines,
+        json!({"gate": gate, "note": NO_VERDICT, "design": design, "provenance": provenance}),
+    ))
 }

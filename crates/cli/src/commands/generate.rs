@@ -1,12 +1,15 @@
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use dissensus::corpus::Encoding;
 use dissensus::model::{ChatOptions, End, Part, Sampling};
 use dissensus::{PromptFile, Reply, Said, prompt_for, replies};
 use serde_json::json;
+use signal_hook::consts::SIGINT;
 
 use super::Outcome;
 use crate::inputs::tokens_for_words;
@@ -57,33 +60,39 @@ pub(crate) fn run(args: Args, wants_json: bool) -> Result<Outcome> {
     };
     file.iter().try_for_each(|file| file.check(&model))?;
 
+    let line = |reply: &Reply| match model.tokenizer() {
+        Ok(_) => reply.text(&[Part::Answer]).trim_matches([' ', '\n']).to_owned(),
+        Err(_) => format!("{:?}", reply.tokens.iter().map(|said| said.id).collect::<Vec<_>>()),
+    };
+    // The first Ctrl-C ends the batch under way and keeps the others; a second ends the program.
+    let interrupted = Arc::new(AtomicBool::new(false));
+    if file.is_some() {
+        signal_hook::flag::register_conditional_default(SIGINT, interrupted.clone())?;
+        signal_hook::flag::register(SIGINT, interrupted.clone())?;
+    }
     let (is_streamed, mut stages, mut all) = (file.is_none() && !wants_json, Stages::default(), Vec::new());
     for batch in prompts.chunks(BATCH) {
         if !is_streamed {
             stages.set("Generating", all.len(), prompts.len());
         }
-        let hear = |said: &Said| if is_streamed { stream(said) } else { ControlFlow::Continue(()) };
-        // Only a closed pipe stops it.
-        all.extend(
-            replies(
-                &model,
-                batch,
-                Sampling { first_stream: all.len() as u64, ..sampling },
-                &stops,
-                &[],
-                hear,
-            )?
-            .unwrap_or_default(),
-        );
+        let hear = |said: &Said| match is_streamed {
+            true => show(&said.text, said.part),
+            false if interrupted.load(Ordering::Relaxed) => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        };
+        let sampling = Sampling { first_stream: all.len() as u64, ..sampling };
+        let Some(finished) = replies(&model, batch, sampling, &stops, &[], hear)? else { break };
+        let lead = if all.is_empty() { "" } else { "\n\n" };
+        let shown = finished.iter().map(line).collect::<Vec<_>>().join("\n\n");
+        all.extend(finished);
+        if !is_streamed && !wants_json && show(&format!("{lead}{shown}"), Part::Answer).is_break() {
+            break;
+        }
     }
     let cut = all.iter().filter(|reply| reply.end == End::Length).count();
     if cut > 0 {
-        eprintln!("{}Replies cut off at the limit of tokens: {cut}", if is_streamed { "\n" } else { "" });
+        note!("{}Replies cut off at the limit of tokens: {cut}", if is_streamed { "\n" } else { "" });
     }
-    let line = |reply: &Reply| match model.tokenizer() {
-        Ok(_) => reply.text(&[Part::Answer]).trim().to_owned(),
-        Err(_) => format!("{:?}", reply.tokens.iter().map(|said| said.id).collect::<Vec<_>>()),
-    };
     let record = |reply: &Reply| {
         json!({
             "ids": reply.tokens.iter().map(|said| said.id).collect::<Vec<_>>(),
@@ -93,19 +102,20 @@ pub(crate) fn run(args: Args, wants_json: bool) -> Result<Outcome> {
             "end": reply.end,
         })
     };
-    let lines =
-        if is_streamed { Vec::new() } else { vec![all.iter().map(line).collect::<Vec<_>>().join("\n\n")] };
-    Ok(Outcome::new(
-        lines,
-        json!({"sampling": sampling, "generations": all.iter().map(record).collect::<Vec<_>>()}),
-    ))
+    let generations: Vec<_> = all.iter().map(record).collect();
+    let mut outcome = Outcome::new(Vec::new(), json!({"sampling": sampling, "generations": generations}));
+    outcome.failure = (interrupted.load(Ordering::Relaxed) && all.len() < prompts.len())
+        .then(|| anyhow!("interrupted after {} of {} replies", all.len(), prompts.len()));
+    Ok(outcome)
 }
 
-fn stream(said: &Said) -> ControlFlow<()> {
+/// Only a closed pipe breaks.
+fn show(text: &str, part: Part) -> ControlFlow<()> {
     let mut to: Box<dyn Write> =
-        if said.part == Part::Answer { Box::new(io::stdout()) } else { Box::new(io::stderr()) };
-    match to.write_all(printable(&said.text).as_bytes()).and_then(|()| to.flush()) {
-        Ok(()) => ControlFlow::Continue(()),
-        Err(_) => ControlFlow::Break(()),
+        if part == Part::Answer { Box::new(io::stdout()) } else { Box::new(io::stderr()) };
+    let text = text.split('\t').map(printable).collect::<Vec<_>>().join("\t");
+    match to.write_all(text.as_bytes()).and_then(|()| to.flush()) {
+        Err(_) if part == Part::Answer => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
     }
 }

@@ -69,14 +69,14 @@ impl Args {
         self.out.iter().try_for_each(|out| refuse_to_overwrite(out, &files))?;
         let hear = |heard: Heard<'_>| {
             if let Heard::Token(token) = heard {
-                eprint!("{}", printable(&token.text));
+                std::io::Write::write_all(&mut std::io::stderr(), printable(&token.text).as_bytes()).ok();
             }
             ControlFlow::Continue(())
         };
         let mut thought = thinker
             .think(self.prompt.as_deref().unwrap_or_default(), options, sampling, hear)?
             .context("it was stopped")?;
-        eprintln!();
+        note!();
         let (positions, mut stages) = (
             if self.positions.is_empty() {
                 thought.usual_positions(self.describe)

@@ -33,13 +33,15 @@ fn a_study_trains_its_dictionaries_and_runs_every_stage_the_same_twice() {
     assert_eq!((indptr.numel(), passage.numel()), (97, 96));
 
     scratch.json("study study.toml --model chat/qwen3 --readings plain,asked --out again");
-    for name in files(&Settings { dictionary: Some(Default::default()), ..Settings::default() }) {
-        let [first, second] =
-            ["out", "again"].map(|folder| std::fs::read(scratch.path(folder).join(name)).unwrap());
-        assert!(first == second, "{name}");
-    }
+    assert!(scratch.files("out") == scratch.files("again"));
+    let named = files(&Settings { dictionary: Some(Default::default()), ..Settings::default() });
+    assert!(named.iter().all(|name| scratch.path("out").join(name).exists()));
     scratch.json("study study.toml --model chat/qwen3 --readings plain,asked --gate-only --out again");
-    assert!(!scratch.path("again/features.safetensors").exists());
+    assert!(
+        ["features.safetensors", "dictionaries", "made.json"]
+            .iter()
+            .all(|name| !scratch.path("again").join(name).exists())
+    );
 }
 
 #[test]

@@ -90,6 +90,17 @@ pub enum Error {
         /// What the table was found to put between cells.
         separator: char,
     },
+    /// Two tables with different columns are in one file.
+    #[error(
+        "{at}: a second table starts here, with other columns than those of line {first}. Give both the same \
+         columns, or save it as a file of its own"
+    )]
+    SecondHeader {
+        /// The second header.
+        at: Place,
+        /// The line of the first.
+        first: usize,
+    },
     /// A quoted cell closes early, or never.
     #[error(
         "{at}: a cell opens with a double quote that does not close at its end. Put the whole cell \
@@ -145,6 +156,40 @@ pub enum Error {
         at: Place,
         /// The id that it names.
         id: String,
+    },
+    /// A verdict or a translation is for a text that the corpus no longer has.
+    #[error(
+        "{at}: the passage that was {id:?} has since been changed or removed, or its question has. Judge or \
+         restyle again, or delete its rows here"
+    )]
+    ChangedPassage {
+        /// Its row.
+        at: Place,
+        /// The id that the passage had.
+        id: String,
+    },
+    /// A verdict or a translation is for a text that several passages have, and none of them has its id.
+    #[error(
+        "{at}: several passages have the question and text that {id:?} had; give the one that is meant that id"
+    )]
+    AmbiguousPassage {
+        /// Its row.
+        at: Place,
+        /// The id that the passage had.
+        id: String,
+    },
+    /// Verdicts name passages by row number, and the rows are no longer those that were judged.
+    #[error(
+        "{at}: {a} and {b} are not a pair that was judged, so the passages have been sorted or edited since. \
+         Put their rows back as they were, or run `dissensus judge` again, which reuses your sheets"
+    )]
+    ShiftedRows {
+        /// The first row that shows it.
+        at: Place,
+        /// The first passage's id.
+        a: String,
+        /// The second passage's id.
+        b: String,
     },
     /// An opposition or a reversed wording is for a question that no passage answers.
     #[error("{at}: no passage answers the question {question:?}")]
@@ -351,25 +396,32 @@ pub enum Error {
         /// What is wrong with it.
         problem: OppositionProblem,
     },
-    /// A control needs a passage's year, and its date gives none.
-    #[error(
-        "{at}: cannot tell the year of the date {date:?}{}. Write it as in 1069, c. 1069, 1069-02-03 or \
-         44 BC, or leave it blank",
-        work.as_ref().map(|work| format!(" of the work {work:?}")).unwrap_or_default()
-    )]
-    UnreadableDate {
-        /// The passage's row.
-        at: Place,
-        /// As it is written.
-        date: String,
-        /// The passage's work, if it has one.
-        work: Option<String>,
-    },
     /// A control needs something that is known of no passage.
-    #[error("no passage has a {control} to control for; add the column, or take it out of controls")]
+    #[error(
+        "no passage has a {control} to control for; add the column, or take it out of the controls{}",
+        if others.is_empty() { String::new() } else { format!(". The further columns are {}", others.join(", ")) }
+    )]
     NothingToControl {
         /// The first such control.
         control: Control,
+        /// The columns that it could have meant.
+        others: Vec<String>,
+    },
+    /// The label that is said to mean yes is not in use.
+    #[error("{given:?} is said to mean yes, and the stances are {stances:?}")]
+    NoSuchStance {
+        /// As it was given.
+        given: String,
+        /// Those in use.
+        stances: Vec<String>,
+    },
+    /// A Markdown file opens with metadata that cannot be parsed.
+    #[error("{}: its front matter cannot be read: {problem}. Put quotes around a value that holds a colon", file.display())]
+    FrontMatter {
+        /// Its path.
+        file: PathBuf,
+        /// What the parser says.
+        problem: String,
     },
     /// The corpus is too large to pair without sampling.
     #[error("the passages form over {limit} pairs; draw a sample with [sample] per_side in a study.toml")]

@@ -1,19 +1,23 @@
 //! CSV and TSV, as spreadsheets save them and people type them.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::{Column, Grid, positions_of, require};
-use crate::{Error, Place};
+use crate::{Error, Place, label};
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
 /// How far down the header may stand, below titles and notes.
 const HEADER_SEARCH_LINES: usize = 50;
+/// A longer cell is no column's name, and is not worth folding to find out.
+const LONGEST_NAME: usize = 100;
 
 pub(super) fn parse(file: &Path, text: &str, columns: &[Column<'_>]) -> Result<Grid, Error> {
     let Header { line: header_line, offset, separator, cells: header } =
         find_header(text, columns).ok_or_else(|| Error::Empty { file: file.to_owned() })?;
     require(file, &header, columns)?;
-    let named = width(&header);
+    let (named, own) = (width(&header), names(&header));
+    let wanted: Vec<(String, bool)> = columns.iter().map(|c| (label::key(c.name), c.required)).collect();
 
     let body = &text[offset..];
     let mut reader = reader(body, separator);
@@ -30,10 +34,13 @@ pub(super) fn parse(file: &Path, text: &str, columns: &[Column<'_>]) -> Result<G
 
         let cells: Vec<String> = record.iter().map(|cell| cell.trim().to_owned()).collect();
         // The header comes first, and again wherever two tables were pasted together.
-        if width(&cells) == 0 || cells == header {
+        let (at, found) = (Place::line(file, line), names(&cells));
+        if found.is_empty() || cells == header || found == own {
             continue;
         }
-        let at = Place::line(file, line);
+        if is_header(&found, &own, &wanted) {
+            return Err(Error::SecondHeader { at, first: header_line });
+        }
         if has_stray_quote(raw, separator as char) {
             return Err(Error::StrayQuote { at });
         }
@@ -42,9 +49,24 @@ pub(super) fn parse(file: &Path, text: &str, columns: &[Column<'_>]) -> Result<G
             let found = if cells.len() < named { cells.len() } else { width(&cells) };
             return Err(Error::CellCount { at, found, expected: named, separator: separator as char });
         }
-        rows.push((line, cells));
+        rows.push((line, cells.into_iter().take(named).enumerate().collect()));
     }
     Ok(Grid { header_line, header, rows })
+}
+
+/// The cells as columns' names; `None` for one that is too long to be any.
+fn names(cells: &[String]) -> Vec<Option<String>> {
+    cells[..width(cells)].iter().map(|cell| (cell.len() <= LONGEST_NAME).then(|| label::key(cell))).collect()
+}
+
+/// Whether a row names every required column, and two in all that are wanted or are in the header above.
+fn is_header(row: &[Option<String>], above: &[Option<String>], wanted: &[(String, bool)]) -> bool {
+    let cells = || row.iter().flatten().filter(|cell| !cell.is_empty());
+    let is_name = |cell: &&String| {
+        wanted.iter().map(|(name, _)| name).chain(above.iter().flatten()).any(|name| name == *cell)
+    };
+    wanted.iter().all(|(name, required)| !required || cells().any(|cell| cell == name))
+        && cells().filter(is_name).collect::<HashSet<_>>().len() >= 2
 }
 
 struct Header {
@@ -54,7 +76,8 @@ struct Header {
     cells: Vec<String>,
 }
 
-/// The line and separator that show the most wanted columns; failing that, the most cells.
+/// The first line that shows every required column, with the separator that shows the most wanted ones. A
+/// later line may be a second table's. Failing that, the line with the most wanted columns, or the most cells.
 fn find_header(text: &str, columns: &[Column<'_>]) -> Option<Header> {
     let mut best: Option<((usize, usize), Header)> = None;
     let mut offset = 0;
@@ -68,6 +91,14 @@ fn find_header(text: &str, columns: &[Column<'_>]) -> Option<Header> {
             if score.1 > 0 && best.as_ref().is_none_or(|(best, _)| score > *best) {
                 best = Some((score, Header { line: index + 1, offset, separator, cells }));
             }
+        }
+        let has = |header: &Header, column| positions_of(column, &header.cells).next().is_some();
+        if best.as_ref().is_some_and(|((wanted, width), header)| {
+            *width == 2
+                && *wanted >= columns.len().min(2)
+                && columns.iter().all(|c| !c.required || has(header, c))
+        }) {
+            break;
         }
         offset += line.len();
     }

@@ -4,13 +4,16 @@ mod delimited;
 mod json_lines;
 pub(crate) mod written;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use unicode_normalization::UnicodeNormalization;
 
 use crate::{Encoding, Error, Place, label};
 
-/// A column to read.
+pub(crate) const JSON_ENDINGS: [&str; 3] = ["jsonl", "ndjson", "json"];
+
+/// A column to read. One without a name is in no table.
 #[derive(Clone, Copy)]
 pub(crate) struct Column<'a> {
     pub name: &'a str,
@@ -21,13 +24,16 @@ pub(crate) struct Column<'a> {
 pub(crate) struct Table<const N: usize> {
     pub rows: Vec<(Place, [Option<String>; N])>,
     pub unused_columns: Vec<String>,
+    /// For each row, what it holds in those columns.
+    pub others: Vec<BTreeMap<String, String>>,
 }
 
 /// A table's cells before columns are chosen.
 struct Grid {
     header_line: usize,
     header: Vec<String>,
-    rows: Vec<(usize, Vec<String>)>,
+    /// Each row's line, and its cells with their places in the header. Records may each have keys of their own.
+    rows: Vec<(usize, Vec<(usize, String)>)>,
 }
 
 impl<'a> Column<'a> {
@@ -40,7 +46,7 @@ impl<const N: usize> Table<N> {
     pub(crate) fn read(file: &Path, encoding: Encoding, columns: [Column<'_>; N]) -> Result<Self, Error> {
         let text = encoding.read(file)?;
         let grid = if text.trim_start().starts_with(['{', '[']) && text.trim_end().ends_with(['}', ']'])
-            || file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl"))
+            || ends_in(file, &JSON_ENDINGS)
         {
             json_lines::parse(file, &text, &columns)?
         } else {
@@ -63,28 +69,33 @@ impl<const N: usize> Table<N> {
                 return Err(Error::RepeatedColumn { at, column: column.name.to_owned() });
             }
         }
-        let unused = grid
-            .header
-            .iter()
-            .enumerate()
-            .filter(|(at, name)| !name.is_empty() && !positions.contains(&Some(*at)));
-        let unused_columns = unused.map(|(_, name)| name.clone()).collect();
+        let is_unused = |at: &usize| !grid.header[*at].is_empty() && !positions.contains(&Some(*at));
+        let unused_columns =
+            (0..grid.header.len()).filter(is_unused).map(|at| grid.header[at].clone()).collect();
         // In anyone else's table, a leading apostrophe is part of the text.
         let is_ours = positions_of(&written::VERSION_COLUMN, &grid.header).next().is_some();
-        let rows = grid.rows.into_iter().map(|(line, cells)| {
-            let cell = |at: usize| {
-                let cell = cells.get(at).map_or("", |cell| cell.trim());
-                if is_ours { written::unguarded(cell) } else { cell }.nfc().collect::<String>()
-            };
-            (Place::line(file, line), positions.map(|position| position.map(cell)))
-        });
-        Ok(Self { rows: rows.collect(), unused_columns })
+        let tidy =
+            |cell: &str| if is_ours { written::unguarded(cell.trim()) } else { cell.trim() }.nfc().collect();
+        let of_row = |(line, cells): (usize, Vec<(usize, String)>)| {
+            let cell = |wanted| cells.iter().find(|(at, _)| *at == wanted).map(|(_, cell)| tidy(cell));
+            let wanted = positions.map(|position| position.map(|at| cell(at).unwrap_or_default()));
+            let others = cells.iter().filter(|(at, cell)| is_unused(at) && !label::is_missing(cell.trim()));
+            let others: BTreeMap<_, _> =
+                others.map(|(at, cell)| (grid.header[*at].clone(), tidy(cell))).collect();
+            ((Place::line(file, line), wanted), others)
+        };
+        let (rows, others) = grid.rows.into_iter().map(of_row).unzip();
+        Ok(Self { rows, unused_columns, others })
     }
+}
+
+pub(crate) fn ends_in(file: &Path, endings: &[&str]) -> bool {
+    file.extension().is_some_and(|found| endings.iter().any(|ending| found.eq_ignore_ascii_case(ending)))
 }
 
 fn positions_of<'a>(column: &Column<'_>, header: &'a [String]) -> impl Iterator<Item = usize> + use<'a> {
     let wanted = label::key(column.name);
-    (0..header.len()).filter(move |&at| label::key(&header[at]) == wanted)
+    (0..header.len()).filter(move |&at| !wanted.is_empty() && label::key(&header[at]) == wanted)
 }
 
 fn require(file: &Path, header: &[String], columns: &[Column<'_>]) -> Result<(), Error> {

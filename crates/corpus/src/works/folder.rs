@@ -1,6 +1,6 @@
 //! Works from a folder, one in each text file.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,8 +8,9 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{WorkImport, Works, path_key};
 use crate::cell::{Hash, known};
-use crate::table::{Column, Table};
-use crate::{Error, Place, Work};
+use crate::citations::inherit;
+use crate::table::{Column, Table, ends_in};
+use crate::{Error, Place, Work, front_matter, label};
 
 const MAX_ENTRIES: usize = 100_000;
 const COLUMNS: [&str; 9] = ["file", "work", "id", "title", "author", "genre", "date", "sha256", "note"];
@@ -22,7 +23,7 @@ struct TextFile {
 
 impl WorkImport {
     /// Reads every `.txt` and `.md` file in or below a folder. `Poet/On tea.txt` is the work
-    /// `Poet/On tea`, with the author `Poet` and the title `On tea`.
+    /// `Poet/On tea`, with the author `Poet` and the title `On tea`, unless Markdown's front matter gives others.
     ///
     /// `metadata` is a table that says otherwise, or more: a `file` column, and any of `work` or
     /// `id`, `title`, `author`, `genre`, `date` and `sha256`. It may leave files out.
@@ -36,7 +37,7 @@ impl WorkImport {
             let columns = COLUMNS.map(|name| Column { name, required: name == "file" });
             let table = Table::read(metadata, self.encoding, columns)?;
             let index = index(folder, &files);
-            for (at, [file, cells @ ..]) in table.rows {
+            for ((at, [file, cells @ ..]), others) in table.rows.into_iter().zip(table.others) {
                 let name = known(file).ok_or_else(|| Error::Blank { at: at.clone(), column: "file" })?;
                 let found = index.get(&path_key(&name)).map_or(&[][..], Vec::as_slice);
                 let &[file] = found else {
@@ -47,24 +48,32 @@ impl WorkImport {
                         count: found.len(),
                     });
                 };
-                if let Some((first, _)) = rows.insert(file, (at.clone(), cells)) {
+                if let Some((first, ..)) = rows.insert(file, (at.clone(), cells, others)) {
                     return Err(Error::DuplicateId { at, id: name, first });
                 }
             }
             works.unused_columns = table.unused_columns;
             others.retain(|other| other.path != metadata);
         }
+        let usual = self.authors_of_folders(&files)?;
         for (number, file) in files.iter().enumerate() {
-            let origin = Place::File(file.path.clone());
-            let (at, cells) = rows.remove(&number).unwrap_or_else(|| (origin.clone(), Default::default()));
+            let (origin, text) = (Place::File(file.path.clone()), self.read_text(&file.path)?);
+            let (mut front, text) = front_matter::split(&file.path, &text)?;
+            let (at, cells, mut columns) =
+                rows.remove(&number).unwrap_or_else(|| (origin.clone(), Default::default(), BTreeMap::new()));
             let [work, id, title, author, genre, date, hash, _note] = cells.map(known);
+            let mut field = |name, cell: Option<String>| cell.or(front.remove(name));
             let work = Work {
                 id: work.or(id).unwrap_or_else(|| file.stem().to_owned()),
-                title: title.or_else(|| Some(last_part(file.stem()).to_owned())),
-                author: author.or_else(|| Some(file.name.split_once('/')?.0.to_owned())),
-                genre,
-                date,
-                text: self.cleaning.apply(&self.read_text(&file.path)?),
+                title: field("title", title).or_else(|| Some(last_part(file.stem()).to_owned())),
+                author: field("author", author).or_else(|| Some(usual[file.top()?].clone())),
+                genre: field("genre", genre),
+                date: field("date", date),
+                columns: {
+                    inherit(&mut columns, &front);
+                    columns
+                },
+                text: self.cleaning.apply(text),
             };
             let hash = Hash::read(&at, hash)?;
             works.add(work, at, origin, hash)?;
@@ -72,13 +81,33 @@ impl WorkImport {
         }
         Ok(Works { unread_files: others.into_iter().map(|other| other.name).collect(), ..works })
     }
+
+    /// For each top folder, the one author that its files' front matter names, or else its own name. Otherwise
+    /// one person would be two authors, and be paired with themselves.
+    fn authors_of_folders<'a>(&self, files: &'a [TextFile]) -> Result<HashMap<&'a str, String>, Error> {
+        let mut named: HashMap<&str, BTreeMap<String, String>> = HashMap::new();
+        for (file, top) in files.iter().filter_map(|file| Some((file, file.top()?))) {
+            let names = named.entry(top).or_default();
+            if ends_in(&file.path, &["md"]) {
+                let author =
+                    front_matter::split(&file.path, &self.read_text(&file.path)?)?.0.remove("author");
+                names.extend(author.map(|author| (label::key(&author), author)));
+            }
+        }
+        let choose = |(top, mut names): (&'a str, BTreeMap<_, _>)| {
+            (top, names.pop_first().filter(|_| names.is_empty()).map_or(top.to_owned(), |(_, only)| only))
+        };
+        Ok(named.into_iter().map(choose).collect())
+    }
 }
 
 impl TextFile {
     fn is_text(&self) -> bool {
-        self.path
-            .extension()
-            .is_some_and(|found| ["txt", "md"].iter().any(|text| found.eq_ignore_ascii_case(text)))
+        ends_in(&self.path, &["txt", "md"])
+    }
+
+    fn top(&self) -> Option<&str> {
+        Some(self.name.split_once('/')?.0)
     }
 
     fn stem(&self) -> &str {

@@ -34,7 +34,7 @@ impl WorkImport {
             |wanted| Error::NoColumn { file: file.to_owned(), wanted, unread: table.unused_columns.clone() };
         let mut works = self.start(file);
         let mut opened: HashMap<&Path, Vec<String>> = HashMap::new();
-        for (at, cells) in table.rows {
+        for ((at, cells), columns) in table.rows.into_iter().zip(table.others) {
             let [work, id, title, author, genre, date, text, source, first, last, hash, _note] = cells;
             let id = work.or(id).ok_or_else(|| lacks("\"work\" or \"id\""))?;
             let has_text = text.as_ref().is_some_and(|text| !text.is_empty());
@@ -66,7 +66,7 @@ impl WorkImport {
                 }
             };
             let [title, author, genre, date] = [title, author, genre, date].map(known);
-            let work = Work { id, title, author, genre, date, text: self.cleaning.apply(&text) };
+            let work = Work { id, title, author, genre, date, columns, text: self.cleaning.apply(&text) };
             let hash = Hash::read(&at, hash)?;
             works.add(work, at, origin, hash)?;
         }

@@ -146,7 +146,15 @@ fn a_folder_gives_authors_and_titles_and_a_table_adds_the_rest() {
         ["On tea", "Clerk", "letter", "1850"].map(|cell| Some(cell.to_owned()));
     assert_eq!(
         corpus.works()[0],
-        Work { id: "Clerk/On tea".into(), title, author, genre, date, text: LETTER.into() }
+        Work {
+            id: "Clerk/On tea".into(),
+            title,
+            author,
+            genre,
+            date,
+            text: LETTER.into(),
+            columns: corpus.works()[0].columns.clone()
+        }
     );
     let authors: Vec<_> =
         corpus.works().iter().map(|work| (work.author.as_deref(), work.lines().count())).collect();

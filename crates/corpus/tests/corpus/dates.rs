@@ -1,6 +1,6 @@
 //! Dates as people type them.
 
-use dissensus_corpus::{Control, Corpus, Passage};
+use dissensus_corpus::{Control, Corpus, Passage, Values};
 use proptest::prelude::*;
 
 use crate::assert_names;
@@ -31,12 +31,25 @@ fn years_are_read_as_people_type_them_and_never_guessed() {
         "1069年前",
     ] {
         let corpus = Corpus::new(vec![dated("1070"), dated("n.d."), dated(date)]).unwrap();
-        assert_names(corpus.with_controls(&[Control::Date]), &["item 2", &format!("{date:?}")]);
+        assert_eq!(Control::Date.values(corpus.passages()), Values::Amounts(vec![Some(1070.0), None, None]));
+        assert_eq!(
+            Vec::from_iter(corpus.with_controls(&[Control::Date]).unwrap().unreadable_dates()),
+            [date]
+        );
     }
     assert_names(
         Corpus::new(vec![dated("1070")]).unwrap().with_controls(&[Control::Genre]),
         &["no passage has a genre"],
     );
+}
+
+#[test]
+fn dates_within_one_year_are_told_apart_by_month_and_reigns_by_name() {
+    let gap = |dates: [&str; 2]| Control::Date.values(&dates.map(dated)).gap([0, 1]).unwrap();
+    for later in ["2020-09-03", "3 Sept. 2020", "September 2020", "25/9/2020", "9/25/2020", "2020年9月"] {
+        assert!((gap(["2020-03-14", later]) - 0.5).abs() < 1e-9, "{later}");
+    }
+    assert_eq!([gap(["熙宁", "元祐"]), gap(["熙宁", "熙宁"])], [1.0, 0.0]);
 }
 
 proptest! {

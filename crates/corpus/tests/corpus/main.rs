@@ -3,9 +3,11 @@
 
 mod citations;
 mod dates;
+mod misreadings;
 mod pairs;
 mod questions;
 mod tables;
+mod ties;
 
 use std::fs;
 use std::path::PathBuf;

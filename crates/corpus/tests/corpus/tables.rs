@@ -75,7 +75,7 @@ fn bad_tables_are_refused_with_the_line_and_the_cause() {
         (CLEAN.replace("author", "Text"), "two columns are named \"text\""),
         ("question,stance,text\n".to_owned(), "has no rows"),
         (String::new(), "has no rows"),
-        ("[{\"text\": \"x\"}]".to_owned(), "one flat object on each line"),
+        ("[[\"text\", \"x\"]]".to_owned(), "one flat object on each line"),
     ];
     for (table, expected) in cases {
         assert_names(read(&table), &["t.csv", expected]);
@@ -144,7 +144,7 @@ proptest! {
     ) {
         let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(Vec::new());
         writer.write_record(["question", "text", "stance"]).unwrap();
-        texts.iter().for_each(|text| writer.write_record(["Q", text, "yes"]).unwrap());
+        texts.iter().zip(0..).for_each(|(text, n)| writer.write_record([&format!("Q{n}"), text, "yes"]).unwrap());
         let corpus = read(writer.into_inner().unwrap()).unwrap();
         prop_assert_eq!(corpus.passages().iter().map(|p| p.text.clone()).collect::<Vec<_>>(), texts);
     }

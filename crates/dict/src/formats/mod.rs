@@ -6,7 +6,7 @@ mod gemma_scope;
 mod npz;
 pub(crate) mod own;
 mod place;
-mod saelens;
+pub(crate) mod saelens;
 mod sparsify;
 
 use dissensus_model::{HubOptions, Model};

@@ -13,7 +13,7 @@ use crate::normalization::{Normalization, Scaling};
 use crate::{Dictionary, Error, Sites};
 
 pub(super) const FORMAT_VERSION: u64 = 1;
-pub(super) const WEIGHTS: &str = "sae_weights.safetensors";
+pub(crate) const WEIGHTS: &str = "sae_weights.safetensors";
 
 struct Config(Value);
 

@@ -88,6 +88,11 @@ pub struct Trained {
     pub folder: PathBuf,
 }
 
+impl Trained {
+    /// The files in its folder.
+    pub const FILES: [&str; 2] = ["cfg.json", crate::formats::saelens::WEIGHTS];
+}
+
 impl Training<'_> {
     /// A shard is what the model reads in one go, what training holds and shuffles at once, and the most that a kill can lose.
     pub const ROWS_PER_SHARD: usize = 16_384;

@@ -159,6 +159,10 @@ pub(crate) fn layers_to_check(config: &Config, settings: &DictionarySettings) ->
 }
 
 impl FeatureSource for ModelFeatures<'_> {
+    fn made(&self) -> Vec<(String, std::path::PathBuf)> {
+        self.plan.as_ref().map(training::Plan::files).unwrap_or_default()
+    }
+
     fn dictionaries(&self) -> Result<Vec<DictionaryCard>, SourceError> {
         let describe = |Entry { layer, dictionary, training }: &Entry<'_>| {
             let (card, sites) = (dictionary.card(), dictionary.card().sites_in(self.model)?);

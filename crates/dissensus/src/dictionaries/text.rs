@@ -3,12 +3,17 @@
 use dissensus_dict::Example;
 use dissensus_model::{Model, Tokens};
 use dissensus_stats::SparseRows;
+use dissensus_store::sha256;
 use dissensus_study::FeatureReadout;
 
 use crate::{Error, PromptFile};
 
 /// Long texts are cut into pieces of this many tokens, as published dictionaries' texts are.
 const PIECE: usize = 128;
+/// A sample takes long texts in stretches of about this many bytes.
+const STRETCH: usize = 4_096;
+/// Text of more bytes than this to a token is not worth tokenizing to see whether all of it fits.
+const BYTES_PER_TOKEN: usize = 16;
 
 /// Pieces of text, each with the positions that a dictionary should see.
 #[derive(Debug, Clone, Default)]
@@ -55,12 +60,34 @@ impl Text {
         Ok(text)
     }
 
-    /// Each prompt whole, until they hold `most` tokens to see.
+    /// All of the texts if they hold no more than `most` tokens to see, and else a sample from all over them,
+    /// which does not depend on their order.
+    pub fn sample(model: &Model, texts: &[impl AsRef<str>], most: usize) -> Result<Self, Error> {
+        let bytes: usize = texts.iter().map(|text| text.as_ref().len()).sum();
+        if bytes / BYTES_PER_TOKEN < most {
+            let whole = Self::of(model, texts, most.saturating_add(1))?;
+            if whole.len() <= most {
+                return Ok(whole);
+            }
+        }
+        let of_text = |(origin, text)| stretches(AsRef::<str>::as_ref(text)).map(move |part| (part, origin));
+        let mut parts: Vec<(&str, usize)> = texts.iter().enumerate().flat_map(of_text).collect();
+        parts.sort_by_cached_key(|(part, _)| sha256(part.as_bytes()));
+        let (parts, origins): (Vec<&str>, Vec<usize>) = parts.into_iter().unzip();
+        let mut sample = Self::of(model, &parts, most)?;
+        sample.origins.iter_mut().for_each(|origin| *origin = origins[*origin]);
+        Ok(sample)
+    }
+
+    /// Each prompt whole: all of them, or a sample that holds `most` tokens to see.
     pub fn of_prompts(model: &Model, prompts: &PromptFile, most: usize) -> Self {
         let (mut text, mut count) = (Self::default(), 0);
-        for (origin, example) in
-            Example::all(prompts.ids().iter().cloned(), model.tokenizer().ok()).into_iter().enumerate()
-        {
+        let examples = Example::all(prompts.ids().iter().cloned(), model.tokenizer().ok());
+        let mut examples: Vec<(usize, Example)> = examples.into_iter().enumerate().collect();
+        if examples.iter().map(|(_, example)| example.positions.len()).sum::<usize>() > most {
+            examples.sort_by_cached_key(|(_, example)| sha256(format!("{:?}", example.ids).as_bytes()));
+        }
+        for (origin, example) in examples {
             if count < most {
                 count += example.positions.len();
                 text.push(example, origin, prompts.tokens(origin).cloned());
@@ -116,4 +143,15 @@ impl Text {
             self.tokens.push(tokens);
         }
     }
+}
+
+/// A text in parts, each cut before a space where it has one.
+fn stretches(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let limit = text.floor_char_boundary(STRETCH);
+        let space = text[..limit].rfind(' ').filter(|&at| at > 0 && limit < text.len());
+        let part;
+        (part, text) = text.split_at(space.unwrap_or(limit));
+        (!part.is_empty()).then_some(part)
+    })
 }

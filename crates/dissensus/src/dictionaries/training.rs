@@ -1,5 +1,7 @@
 //! A study's own dictionaries, trained on prose and on the chat readings' prompts.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -31,6 +33,8 @@ pub(super) struct Plan {
     seed: u64,
     other_seeds: usize,
     folder: PathBuf,
+    /// The dictionaries that this run has used. The folder may hold other runs' too.
+    used: RefCell<BTreeSet<PathBuf>>,
 }
 
 type Progress<'a> = dyn FnMut(&str, usize, usize) + 'a;
@@ -76,6 +80,14 @@ impl Plan {
         Ok(Some(SeedConsistency { layer, pw_mcc, chance, same_feature: Consistency::SAME_FEATURE, cosines }))
     }
 
+    /// The files of every dictionary that was used, each with its name below the plan's folder.
+    pub(super) fn files(&self) -> Vec<(String, PathBuf)> {
+        let used = self.used.borrow();
+        let files = used.iter().flat_map(|folder| Trained::FILES.map(|name| folder.join(name)));
+        let named = |file: PathBuf| Some((file.strip_prefix(&self.folder).ok()?.to_str()?.to_owned(), file));
+        files.filter_map(named).collect()
+    }
+
     fn train_from(
         &self,
         offset: u64,
@@ -106,7 +118,11 @@ impl Plan {
                 Err(dissensus_dict::Error::Occupied { folder }) => {
                     std::fs::remove_dir_all(&folder).map_err(dissensus_store::Error::io("delete", &folder))?
                 }
-                trained => return Ok(trained?),
+                trained => {
+                    let trained = trained?;
+                    self.used.borrow_mut().extend(trained.iter().map(|trained| trained.folder.clone()));
+                    return Ok(trained);
+                }
             }
         }
     }
@@ -142,7 +158,7 @@ pub(super) fn plan(
         &(model.identity()?.fingerprint, model.placement().to_string(), &documents, recipe, seed),
     )?;
     let folder = cache.folder().join("dictionaries").join(&run.to_string()[..16]);
-    Ok(Plan { documents, recipe, seed, other_seeds: settings.other_seeds, folder })
+    Ok(Plan { documents, recipe, seed, other_seeds: settings.other_seeds, folder, used: RefCell::default() })
 }
 
 /// Each passage as prose and, while their share allows, in each chat reading too.

@@ -96,6 +96,7 @@ impl Forecast {
                 memory = memory.or(model.jacobian_needs(tokens, positions, blocks));
             }
         }
+        let report = report + stages.iter().map(|stage| stage.made).sum::<u64>();
         Ok(Self { downloads, memory, states, training, budget, report, stages, model })
     }
 

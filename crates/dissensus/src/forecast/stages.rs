@@ -32,6 +32,8 @@ pub struct Stage {
     pub operations: f64,
     /// The bytes that it leaves in the cache.
     pub disk: u64,
+    /// The bytes of what it trains or fits, which the report keeps a copy of.
+    pub made: u64,
     /// The bytes that it reads or works through one value at a time: files hashed, weights streamed, states compared.
     #[serde(skip)]
     pub(super) traffic: f64,
@@ -140,6 +142,7 @@ impl Planner<'_> {
         stage.disk =
             ((layers * train.tokens + (dictionaries + 3) * recipe.features) * 2 * width * size_of::<f32>())
                 as u64;
+        stage.made = (dictionaries * recipe.features * 2 * width * size_of::<f32>()) as u64;
         Ok(stage)
     }
 
@@ -161,6 +164,7 @@ impl Planner<'_> {
             stage.operations += (prompts * positions * (target - fitted[0])) as f64
                 * (config.width() * config.weights_per_block()) as f64;
             stage.disk = (2 * fitted.len() * square * size_of::<f32>()) as u64;
+            stage.made = stage.disk;
             (layers, jacobian) = (fitted.len() + 1, Some([fit.max_tokens, positions, target - fitted[0]]));
         }
         let readings = settings.readings.as_ref().unwrap_or(&self.study.settings().readings);

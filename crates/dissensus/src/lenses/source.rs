@@ -1,5 +1,7 @@
 //! A model and its lens as a study's source of words.
 
+use std::path::PathBuf;
+
 use dissensus_dict::Example;
 use dissensus_lens::{FitProgress, Lens, Reader, Selection, Transport};
 use dissensus_model::{HubOptions, Model};
@@ -21,12 +23,14 @@ pub struct ModelLens<'a> {
     model: &'a Model,
     lens: Box<dyn Transport + 'a>,
     card: LensCard,
+    /// Where it lies in the cache, if it was fitted for the study.
+    fitted: Option<PathBuf>,
 }
 
 impl<'a> ModelLens<'a> {
     /// With a lens of your own, read at the layers that `card` names.
     pub fn new(model: &'a Model, lens: Box<dyn Transport + 'a>, card: LensCard) -> Result<Self, Error> {
-        let source = Self { model, lens, card };
+        let source = Self { model, lens, card, fitted: None };
         source.reader()?;
         Ok(source)
     }
@@ -73,7 +77,8 @@ impl<'a> ModelLens<'a> {
             prompt_tokens: lens.card().fit.as_ref().map(|fit| fit.max_tokens),
             roughness: lens.card().roughness(),
         };
-        Self::new(model, Box::new(lens), card)
+        let fitted = lens.file().filter(|_| settings.source.is_none()).map(PathBuf::from);
+        Ok(Self { fitted, ..Self::new(model, Box::new(lens), card)? })
     }
 
     fn reader(&self) -> Result<Reader<'_>, Error> {
@@ -97,6 +102,10 @@ impl<'a> ModelLens<'a> {
 impl LensSource for ModelLens<'_> {
     fn describe(&self) -> Result<LensCard, SourceError> {
         Ok(self.card.clone())
+    }
+
+    fn made(&self) -> Option<PathBuf> {
+        self.fitted.clone()
     }
 
     fn mean_distributions(&self, inputs: &[Input<'_>]) -> Result<Array3<f32>, SourceError> {

@@ -4,13 +4,13 @@ use dissensus_study::Results;
 
 use super::canvas::{Canvas, Scale, WIDTH};
 use super::{BLUE, GREY, RULE};
-use crate::prose::control_label;
+use crate::prose::{balance_shown, control_label};
 
 const TOP: f64 = 36.0;
 const ROW: f64 = 28.0;
 
 pub(super) fn draw(results: &Results) -> String {
-    let rows = results.design.matching.as_ref().map_or(&[][..], |matching| &matching.balance);
+    let rows = balance_shown(results);
     let reach = rows.iter().flat_map(|row| [row.before.abs(), row.after.abs()]).fold(0.25, f64::max) * 1.15;
     let scale = Scale { values: [-reach, reach], pixels: [270.0, WIDTH - 18.0] };
     let bottom = TOP + ROW * rows.len() as f64;

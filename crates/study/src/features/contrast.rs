@@ -1,11 +1,20 @@
 //! The signed yes-minus-no contrast. It is the pair comparison with a passage in place of a pair, so
 //! it has question and author effects, one unit of weight for each work, and the same test.
 
+use std::collections::{BTreeSet, HashSet};
+
 use dissensus_corpus::Passage;
 use dissensus_stats::{Covariate, Design, Estimate, Pair, SparseColumns};
 use ndarray::{Array2, Axis};
 
-use crate::{Error, Study};
+use crate::{Error, Study, controls};
+
+impl Study {
+    /// The stance that a contrast is signed toward, which the results name: yes, where that is known.
+    pub(super) fn contrasted_stance(&self) -> Option<&str> {
+        self.corpus.affirming_stance().or_else(|| self.corpus.stances().first().copied())
+    }
+}
 
 pub(super) struct Contrast {
     design: Design,
@@ -16,10 +25,14 @@ pub(super) struct Contrast {
 impl Contrast {
     /// Over those of `passages` that have a stance. `None` if no question has both stances among them.
     pub(super) fn new(study: &Study, passages: &[(usize, Passage)]) -> Option<Self> {
-        let (corpus, sided) =
-            (&study.corpus, || passages.iter().filter(|(_, passage)| passage.stance.is_some()));
+        // A text under several questions is one observation.
+        let mut seen = HashSet::new();
+        let sided =
+            passages.iter().filter(|(at, p)| p.stance.is_some() && seen.insert(study.pairs.texts[*at]));
+        let (corpus, sided): (_, Vec<_>) = (&study.corpus, sided.collect());
+        let sided = || sided.iter().copied();
         let (works, authors, yes) =
-            (corpus.work_numbers(), corpus.author_numbers(), corpus.affirming_stance());
+            (corpus.work_numbers(), corpus.author_numbers(), study.contrasted_stance());
         let mut questions = vec![0; works.len()];
         for (question, (_, members)) in corpus.questions().into_iter().enumerate() {
             members.into_iter().for_each(|passage| questions[passage] = question);
@@ -31,13 +44,21 @@ impl Contrast {
             authors: [authors[index]; 2],
         };
         let lengths = sided().map(|(_, passage)| (passage.text.chars().count() as f64).ln()).collect();
-        let length = Covariate { name: "length".into(), values: lengths, match_on: false };
+        let mut terms: Vec<Vec<f64>> = vec![lengths];
+        for control in corpus.controls() {
+            let all = controls::classes(&control.values(corpus.passages()));
+            let classes: Vec<Option<usize>> = sided().map(|(index, _)| all[*index]).collect();
+            let term = |own| classes.iter().map(|class| f64::from(class == own)).collect();
+            terms.extend(classes.iter().collect::<BTreeSet<_>>().into_iter().map(term));
+        }
+        let term = |values| Covariate { name: "length or a control".into(), values, match_on: false };
+        let terms: Vec<Covariate> = terms.into_iter().map(term).collect();
         let settings = dissensus_stats::Settings {
             seed: study.settings.seed,
             pairs_per_pairing: 1.0,
             ..study.settings.comparison
         };
-        let design = Design::new(&sided().map(row).collect::<Vec<_>>(), &[length], &settings).ok()?;
+        let design = Design::new(&sided().map(row).collect::<Vec<_>>(), &terms, &settings).ok()?;
         Some(Self { design, passages: sided().map(|&(index, _)| (index, questions[index])).collect() })
     }
 

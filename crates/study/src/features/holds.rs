@@ -199,7 +199,7 @@ fn two_sided((estimate, p): (Estimate, f64)) -> Estimate {
 fn pairings(study: &Study, pairs: &Pairs, design: &Design) -> Vec<Slice> {
     let slice = |(pairing, inside): (crate::Pairing, Vec<bool>)| Slice {
         name: pairing.name,
-        design: design.within(|index| inside[index]).ok(),
+        design: crate::pairings::within(design, pairs, &inside),
         members: pairs.members(),
     };
     study.pairings_among(pairs).into_iter().map(slice).collect()

@@ -32,7 +32,7 @@ pub use swap::{Shifts, SwapResult};
 
 use self::reader::{Place, Reader};
 use crate::source::failed;
-use crate::{Error, Findings, Reading, Study};
+use crate::{Error, Findings, MADE_DICTIONARIES, Reading, Study};
 
 impl Study {
     /// Takes this study's `findings` from the dense gate on through the dictionaries, with the
@@ -64,7 +64,7 @@ impl Study {
             progress: &RefCell::new(progress),
         };
 
-        let yes = self.corpus.affirming_stance().map(String::from);
+        let yes = self.contrasted_stance().map(String::from);
         let mut results =
             FeatureResults { dictionaries: dictionaries.clone(), yes, ..FeatureResults::default() };
         reader.check(&settings, &mut results)?;
@@ -88,6 +88,7 @@ impl Study {
         results.sorting = sorting::apply(&self.sorting, &mut results);
         findings.results.provenance.settings.dictionary.get_or_insert(settings);
         findings.results.features = Some(results);
+        findings.keep(MADE_DICTIONARIES, source.made());
         findings.results.history = self.history(findings);
         Ok(())
     }

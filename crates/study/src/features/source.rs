@@ -13,6 +13,12 @@ pub trait FeatureSource {
     /// The dictionaries, shallowest first. It is called once in a run.
     fn dictionaries(&self) -> Result<Vec<DictionaryCard>, SourceError>;
 
+    /// The files of the dictionaries that were trained for this study, each with a relative name for the report's
+    /// copy. It is called last.
+    fn made(&self) -> Vec<(String, std::path::PathBuf)> {
+        Vec::new()
+    }
+
     /// For each of `layers`, a readout for each input. A plain input is read at each of its text's
     /// tokens; a chat at the last position before the reply or, with `every_token`, at all that follow
     /// the template's opening.

@@ -68,6 +68,7 @@ impl Study {
             page.lines.iter_mut().zip(words).for_each(|(line, words)| line.lens_words = words);
         }
         findings.lens_gaps = gaps;
+        findings.keep(crate::MADE_LENS, lens.made().map(|file| (String::new(), file)));
         findings.results.provenance.settings.lens.get_or_insert(settings);
         findings.results.lens = Some(LensResults { lens: card, comparison, grid });
         Ok(())

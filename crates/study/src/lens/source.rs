@@ -10,6 +10,11 @@ pub trait LensSource {
     /// Says what this lens is. It is called once in a run.
     fn describe(&self) -> Result<LensCard, SourceError>;
 
+    /// Its file, if it was fitted for this study, so that the report keeps a copy.
+    fn made(&self) -> Option<std::path::PathBuf> {
+        None
+    }
+
     /// For each plain input, the mean over its text's tokens of their word probabilities:
     /// `[inputs, layers, vocabulary]`.
     fn mean_distributions(&self, inputs: &[Input<'_>]) -> Result<Array3<f32>, SourceError>;

@@ -212,7 +212,7 @@ fn a_stance_feature_parts_the_rivals_on_an_opposition_and_their_habit_does_not()
 fn every_line_of_every_work_gets_features_and_top_lines_come_from_them() {
     let cited: Vec<Passage> =
         passages(QUESTIONS).into_iter().map(|p| Passage { work: Some(format!("w-{}", p.id)), ..p }).collect();
-    let work = |id: String, text| Work { id, title: None, author: None, genre: None, date: None, text };
+    let work = |id: String, text| Work { id, text, ..Work::default() };
     let mut works: Vec<Work> =
         cited.iter().map(|p| work(format!("w-{}", p.id), format!("A preface\n{}", p.text))).collect();
     works.push(work("uncited".into(), "Nothing\nThe loudest line\nNothing".into()));

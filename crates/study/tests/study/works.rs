@@ -112,7 +112,7 @@ fn settings_that_cannot_hold_are_refused_by_name() {
 
 /// The effect without the control and with it. Four in five passages lie in the genre or period that
 /// goes with their stance. States hold that, and `stance` times the side. One label in ten is unknown.
-fn planted(control: Control, stance: f32) -> [Estimate; 2] {
+fn planted(control: &Control, stance: f32) -> [Estimate; 2] {
     const WIDTH: usize = 64;
     let mut random = ChaCha8Rng::seed_from_u64(0);
     let vector = |random: &mut ChaCha8Rng| {
@@ -128,7 +128,7 @@ fn planted(control: Control, stance: f32) -> [Estimate; 2] {
         state.scaled_add(if known { 0.5 * sign(late) } else { 0.0 }, &circumstance);
         state.scaled_add(stance * sign(yes), &side);
         let label =
-            |of, labels: [&str; 2]| (known && control == of).then(|| labels[usize::from(late)].to_owned());
+            |of, labels: [&str; 2]| (known && *control == of).then(|| labels[usize::from(late)].to_owned());
         let words: Vec<String> =
             (0..random.random_range(8..14)).map(|_| format!("w{}", random.random_range(0..50))).collect();
         passages.push(Passage {
@@ -139,16 +139,18 @@ fn planted(control: Control, stance: f32) -> [Estimate; 2] {
             ..Passage::new(n.to_string(), format!("Question {}?", n / 10), words.join(" "))
         });
     }
-    [&[][..], &[control]].map(|controls| {
-        let corpus = Corpus::new(passages.clone()).unwrap().with_controls(controls).unwrap();
-        let study = Study::new(corpus, Settings::default()).unwrap();
+    let mut unread = Settings::default();
+    (unread.corpus.columns.genre, unread.corpus.columns.date) = (Some(String::new()), Some(String::new()));
+    [unread, Settings::default()].map(|settings| {
+        let study = Study::new(Corpus::new(passages.clone()).unwrap(), settings).unwrap();
+        assert_eq!(study.check().unwrap().controls.len() + study.check().unwrap().uncontrolled.len(), 1);
         study.compare_states(&[("planted".into(), states.view())]).unwrap().remove(0)
     })
 }
 
 #[test]
-fn an_effect_of_genre_or_date_passes_for_stance_until_it_is_controlled() {
-    for control in [Control::Genre, Control::Date] {
+fn an_effect_of_genre_or_date_passes_for_stance_only_if_its_column_is_left_unread() {
+    for control in &[Control::Genre, Control::Date] {
         let [without, with] = planted(control, 0.0);
         assert!(without.effect > 0.3 && without.p < 0.001, "{control}: {without:?}");
         assert!(with.effect.abs() < 0.1 && with.p > 0.05, "{control}: {with:?}");

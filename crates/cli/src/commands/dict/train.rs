@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::commands::Outcome;
 use crate::inputs::TextOptions;
-use crate::options::{ComputeOptions, DownloadOptions, named};
+use crate::options::{ComputeOptions, DownloadOptions, check_writable, named};
 use crate::progress::Stages;
 
 #[derive(clap::Args)]
@@ -75,6 +75,7 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<Outcome> {
+    check_writable(&args.out)?;
     let recipe = Recipe {
         target: args.target,
         architecture: args.architecture,

@@ -154,7 +154,7 @@ pub(super) fn metered<T>(
         last = progress;
     });
     drop(meter);
-    eprintln!("{name}: {} new replies, {} from the cache", last.fresh, last.cached);
+    note!("{name}: {} new replies, {} from the cache", last.fresh, last.cached);
     Ok(result?)
 }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::sentence;
 use crate::commands::Outcome;
-use crate::options::{ComputeOptions, DownloadOptions};
+use crate::options::{ComputeOptions, DownloadOptions, check_writable};
 use crate::progress::Stages;
 
 const MOST_HELD_OUT: usize = 200;
@@ -56,6 +56,7 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<Outcome> {
+    check_writable(&args.out)?;
     let mut stages = Stages::default();
     let mut progress = |what: &str, done, total| stages.set(what, done, total);
     let (Some(name), Some(layer), Some(file)) = (&args.model, args.layer, &args.lessons) else {

@@ -72,7 +72,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         .layer(DefaultBodyLimit::max(7 * LONGEST_PROMPT))
         .layer(middleware::from_fn(guard::own_pages_only))
         .with_state(queue);
-    eprintln!("Open http://{}", listener.local_addr()?);
+    note!("Open http://{}", listener.local_addr()?);
     let server = std::thread::spawn(move || runtime.block_on(async { axum::serve(listener, router).await }));
     worker::serve(opened, jobs);
     server.join().ok().transpose()?;

@@ -63,7 +63,7 @@ impl Job {
                 let Some(thought) =
                     thinker.think(prompt, *options, *sampling, |heard| self.say(json!(heard)))?
                 else {
-                    eprintln!("A client left, and its generation was stopped");
+                    note!("A client left, and its generation was stopped");
                     return Ok(());
                 };
                 // Not a count, so that other users of this machine cannot guess it.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use dissensus::store::{Cache, Shard, Shards};
-use dissensus::study::{FileSource, Findings, Reading, Settings, Study};
+use dissensus::study::{FileSource, Findings, MADE_DICTIONARIES, Reading, Settings, Study};
 use dissensus::{Forecast, ModelSource, Total, report};
 use serde_json::json;
 
@@ -79,13 +79,13 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         return args.read_shard(shard, &studies);
     }
     let Some(out) = args.out.as_ref().filter(|_| !args.dry_run) else {
-        return needs::describe(&studies, &args.forecasts(&studies)?, args.out.as_deref());
+        return needs::describe(&studies, &design, &args.forecasts(&studies)?, args.out.as_deref());
     };
     ensure!(!out.is_file(), "{} is a file; --out takes a folder", out.display());
-    let folder_of = |run: usize| if run == 0 { out.clone() } else { out.join(format!("replication-{run}")) };
+    let folder_of = |run: usize| if run == 0 { out.clone() } else { report::replication_folder(out, run) };
     for (run, study) in studies.iter().enumerate() {
         let (folder, files) = (folder_of(run), report::files(study.settings()));
-        for name in &files {
+        for name in files.iter().filter(|name| **name != MADE_DICTIONARIES) {
             refuse_to_overwrite(
                 &folder.join(name),
                 studies.iter().flat_map(Study::inputs).map(|input| &input.path),
@@ -93,25 +93,35 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
         }
         report::check_folder(&folder, &files)?;
     }
-    eprintln!(
+    note!(
         "{} passages form {} pairs that agree and {} that disagree",
-        design.passages, design.same, design.different
+        design.passages,
+        design.same,
+        design.different
     );
 
     let forecasts = args.forecasts(&studies)?;
     Total(&forecasts).check(&Cache::standard()?, out)?;
-    let find = |run: usize| args.find(run, &studies[run], forecasts[run].budget, &folder_of(run));
-
+    // An earlier report stays, replications and all, until this one is whole.
     let is_first = !out.join("report.html").exists();
-    let mut findings = find(0)?;
+    let find = |run: usize| {
+        args.find(run, &studies[run], forecasts[run].budget, is_first.then(|| folder_of(run)).as_deref())
+    };
+
+    let (mut findings, mut others) = (find(0)?, Vec::new());
     for (run, replication) in (1..).zip(&settings.replications) {
         if is_first {
             report::write(&findings, out)?;
         }
         let other = find(run).with_context(|| format!("in the replication {:?}", replication.name))?;
-        report::write(&other, &folder_of(run))?;
         studies[0].add_replication(&mut findings, &replication.name, &other)?;
+        if is_first {
+            report::write(&other, &folder_of(run))?;
+        } else {
+            others.push((other, folder_of(run)));
+        }
     }
+    others.iter().try_for_each(|(other, folder)| report::write(other, folder).map(drop))?;
     let page = report::write(&findings, out)?;
 
     let mut lines = summary::results(&findings.results);
@@ -155,17 +165,17 @@ impl Args {
     }
 
     /// The model is dropped on return, so that a replication's never shares the memory with it.
-    fn find(&self, run: usize, study: &Study, budget: u64, folder: &Path) -> Result<Findings> {
+    /// `first` is the folder for a report up to the gate, if one is wanted.
+    fn find(&self, run: usize, study: &Study, budget: u64, first: Option<&Path>) -> Result<Findings> {
         let download = self.download_for(study);
         let model = self.compute.open_within(&study.settings().model, &download, Some(budget))?;
         if let Some(shards) = self.shards_of(run) {
             study.merge_shards(&ModelSource::new(&model)?, &shards, &Cache::standard()?)?;
         }
         stages::find(study, &model, &download.hub(), |findings| {
-            // An earlier report stays until this one is whole.
-            if !folder.join("report.html").exists() {
+            if let Some(folder) = first {
                 let page = report::write(findings, folder)?;
-                eprintln!("A first report, up to the dense gate, is at {}", page.display());
+                note!("A first report, up to the dense gate, is at {}", page.display());
             }
             Ok(())
         })

@@ -4,13 +4,18 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use dissensus::store::{Cache, readable};
-use dissensus::study::Study;
+use dissensus::study::{DesignSummary, Study};
 use dissensus::{Forecast, Total};
 use serde_json::json;
 
 use crate::commands::Outcome;
 
-pub(super) fn describe(studies: &[Study], forecasts: &[Forecast], out: Option<&Path>) -> Result<Outcome> {
+pub(super) fn describe(
+    studies: &[Study],
+    design: &DesignSummary,
+    forecasts: &[Forecast],
+    out: Option<&Path>,
+) -> Result<Outcome> {
     let (mut lines, mut runs, mut time) = (Vec::new(), Vec::new(), 0.0);
     for (study, forecast) in studies.iter().zip(forecasts) {
         lines.push(format!("{}:", study.settings().title));
@@ -56,8 +61,11 @@ pub(super) fn describe(studies: &[Study], forecasts: &[Forecast], out: Option<&P
         readable(disk),
         duration(time)
     ));
-    let mut outcome =
-        Outcome::new(lines, json!({"runs": runs, "download": download, "disk": disk, "seconds": time}));
+    lines.extend(design.limits.iter().map(|limit| format!("Limit: {limit}")));
+    let mut outcome = Outcome::new(
+        lines,
+        json!({"runs": runs, "download": download, "disk": disk, "seconds": time, "detectable_effect": design.detectable_effect, "limits": design.limits}),
+    );
     outcome.failure = match downloads.iter().find(|download| download.bytes.is_none()) {
         Some(absent) => Some(anyhow!("{} was not found; check its path", absent.name)),
         None => total.check(&Cache::standard()?, out.unwrap_or(Path::new("."))).err().map(Into::into),

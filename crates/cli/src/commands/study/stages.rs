@@ -39,7 +39,7 @@ pub(super) fn find(
     }
     if dictionary.is_some() {
         let (source, mut stages) = (published.map_or_else(open_dictionaries, Ok)?, Stages::default());
-        source.paths().for_each(|path| eprintln!("Using the dictionary {path}"));
+        source.paths().for_each(|path| note!("Using the dictionary {path}"));
         study.find_features(&mut findings, &source, &cache, |what, done, total| {
             stages.set(what, done, total)
         })?;
@@ -59,7 +59,7 @@ pub(super) fn reading_meter() -> impl FnMut(Progress) {
         meter.get_or_insert_with(|| Meter::new("Reading passages".into(), passages as u64)).set(read as u64);
         if read == passages {
             meter = None;
-            eprintln!("Read {read} passages, {from_cache} of them from the cache");
+            note!("Read {read} passages, {from_cache} of them from the cache");
         }
     }
 }

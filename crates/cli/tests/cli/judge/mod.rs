@@ -220,3 +220,49 @@ fn a_study_names_the_model_behind_its_verdicts_and_translations() {
         ["verdicts are model-labelled: m.", "translations are model-written: n."]
     );
 }
+
+#[test]
+fn verdicts_and_translations_follow_their_passages_when_the_table_is_sorted() {
+    let scratch = Scratch::new();
+    let mock =
+        Mock::start(|call, _| completion(&format!("Retold in {} bytes.", call.prompt().len()), "stop"));
+    let row = |n: usize| {
+        format!("Question {}?,Writer {},{} {}\n", n / 4, n % 4, ["Aye", "Nay"][n % 3 % 2], "o".repeat(n + 1))
+    };
+    let table =
+        |rows: Vec<usize>| format!("question,author,text\n{}", rows.into_iter().map(row).collect::<String>());
+    scratch.write("p.csv", table((0..24).collect()));
+    scratch.json("judge p.csv --blank-sheet mei.csv");
+    fill(&scratch, "mei.csv", |line| {
+        if line.contains("Aye") && line.contains("Nay") { "different" } else { "same" }
+    });
+    scratch.json("judge p.csv --sheet mei.csv --out v.csv");
+    scratch.json(&format!("restyle p.csv --into plain --endpoint url={},model=m --out r.csv", mock.url));
+    scratch.write("s.toml", "corpus = { files = ['p.csv'], verdicts = 'v.csv', restyled = 'r.csv' }");
+    let joined = || {
+        let settings = dissensus::study::Settings::read(&scratch.path("s.toml")).unwrap();
+        let study =
+            dissensus::study::Study::load(settings, None, &dissensus::store::Cache::at("unused")).unwrap();
+        let (corpus, mut all) = (study.corpus(), std::collections::BTreeSet::new());
+        for pair in corpus.pairs().unwrap() {
+            let mut both = pair
+                .passages
+                .map(|at| &corpus.passages()[at])
+                .map(|p| (p.text.clone(), p.restyled.clone().unwrap()));
+            both.sort();
+            all.insert((both, pair.different));
+        }
+        (all, study.check().unwrap().limits.concat())
+    };
+    let (before, limits) = joined();
+    assert!(before.len() == 36 && !limits.contains("row number"), "{limits}");
+
+    scratch.write(
+        "p.csv",
+        table((0..24).rev().collect()).replacen('\n', "\nQuestion 0?,Writer 9,A latecomer\n", 1),
+    );
+    let (after, limits) = joined();
+    assert!(before == after && limits.contains("in no verdict (1) enter no pair: p1."), "{limits}");
+    scratch.write("p.csv", scratch.read("p.csv").replace("Aye o\n", "Aye oh\n"));
+    scratch.assert_refuses("corpus check s.toml", "\"p1\" has since been changed");
+}
