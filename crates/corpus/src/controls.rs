@@ -69,7 +69,9 @@ impl Control {
         let mut counts = BTreeMap::new();
         keys.iter().flatten().for_each(|key| *counts.entry(key).or_insert(0) += 1);
         let amount = |key: &String| key.parse::<f64>().ok().filter(|amount| amount.is_finite());
-        if counts.len() > MAX_CODES && counts.keys().all(|key| amount(key).is_some()) {
+        let numbers = counts.keys().filter(|key| amount(key).is_some()).count();
+        // A few words among amounts, such as "unknown", are gaps in them.
+        if numbers > MAX_CODES && numbers * 2 > counts.len() {
             return Values::Amounts(keys.iter().map(|key| key.as_ref().and_then(amount)).collect());
         }
         let mut ranked: Vec<_> = counts.into_iter().collect();

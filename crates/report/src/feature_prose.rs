@@ -56,12 +56,14 @@ pub fn features_sentence(features: &FeatureResults, reading: &FeatureReading) ->
     if reading.verdict == Verdict::CouldNotRun {
         return format!("It stopped because {reason}.");
     }
-    let frozen = features.candidates.iter().filter(|result| result.reading == reading.reading).count();
+    let own = features.candidates.iter().filter(|result| result.reading == reading.reading);
+    let (frozen, ceiling) =
+        (own.clone().count(), own.map(|result| result.candidate.held_out.ci[1]).fold(0.0, f64::max));
     let blocks = list(&reading.layers.iter().map(|layer| format!("block {layer}")).collect::<Vec<_>>());
     let outcome = match reading.verdict {
         Verdict::Passed => format!("{} survived", survivors_in(features, reading)),
         Verdict::Failed => "none survived, and an effect of interest is ruled out for each".into(),
-        _ => "none survived, though a modest effect could have been missed".into(),
+        _ => format!("none survived, though an index as large as {ceiling:.2} is not ruled out"),
     };
     let caution =
         if reading.exploratory { format!(" This is exploratory, because {reason}.") } else { String::new() };

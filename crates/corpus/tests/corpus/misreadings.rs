@@ -102,6 +102,12 @@ fn any_column_can_be_a_control_and_four_need_no_asking() {
     let values = |name: &str| Control::from(name.to_owned()).values(corpus.passages());
     assert_eq!(values("party"), Values::Labels([Some(1), Some(0), Some(0), None].repeat(2)));
     assert_eq!([values("score").gap([0, 3]), values("room").gap([0, 2])], [Some(3.0), Some(1.0)]);
+    let mut doubtful = corpus.passages().to_vec();
+    doubtful[1].columns.insert("Score".into(), "unknown".into());
+    assert_eq!(
+        [1, 3].map(|at| Control::Column("score".into()).values(&doubtful).gap([0, at])),
+        [None, Some(3.0)]
+    );
     assert_names(corpus.with_controls(&["rooom".to_owned().into()]), &["rooom", "Party, Room, Score"]);
 }
 
