@@ -5,6 +5,7 @@ python examples/refit.py target/demo
 
 import json
 import sys
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -19,13 +20,17 @@ def refit(pairs: pd.DataFrame, gap: str, measures: list[str], by_author: bool) -
         )
         authors.columns = [f"author_{index}" for index in range(authors.shape[1])]
         pairs, author_terms = pairs.join(authors), list(authors.columns)
-    controls = " + ".join(["C(question)", "C(recurring_pairing)", *(f"Q({name!r})" for name in measures), *author_terms])
+    controls = " + ".join(
+        ["C(question)", "C(recurring_pairing)", *(f"Q({name!r})" for name in measures), *author_terms]
+    )
     coefficient = smf.wls(f"{gap} ~ different + {controls}", pairs, weights=pairs.weight).fit().params["different"]
     left = smf.wls(f"{gap} ~ {controls}", pairs, weights=pairs.weight).fit().resid
     return float(coefficient / ((pairs.weight * left**2).sum() / pairs.weight.sum()) ** 0.5)
 
 
 def main(folder: Path) -> None:
+    # Some controls repeat others, which leaves the coefficient of `different` as it is.
+    warnings.filterwarnings("ignore", message="The design matrix is rank-deficient")
     results = json.loads((folder / "results.json").read_text(encoding="utf-8"))
     pairs = pd.read_csv(folder / "pairs.csv", keep_default_na=False).query("weight > 0")
     pairs["recurring_pairing"] = pairs.get("recurring_pairing", 0)
