@@ -10,11 +10,11 @@
 //!
 //! let passage = |(n, stance): (usize, &str)| Passage {
 //!     stance: Some(stance.into()),
-//!     ..Passage::new(n.to_string(), "Should tea take milk?", "It depends.")
+//!     ..Passage::new(n.to_string(), "Should tea take milk?", format!("It takes {n} spoons."))
 //! };
-//! let corpus = Corpus::new(["yes", "yes", "no"].into_iter().enumerate().map(passage).collect())?;
+//! let corpus = Corpus::new(["yes", "yes", "no", "no"].into_iter().enumerate().map(passage).collect())?;
 //! let design = Study::new(corpus, Settings::default())?.check()?;
-//! assert_eq!((design.same, design.different, design.smallest_p), (1, 2, Some(0.5)));
+//! assert_eq!((design.same, design.different, design.informative_questions), (2, 4, 1));
 //! # Ok::<(), dissensus_study::Error>(())
 //! ```
 

@@ -164,7 +164,7 @@ impl Planner<'_> {
             stage.operations += (prompts * positions * (target - fitted[0])) as f64
                 * (config.width() * config.weights_per_block()) as f64;
             stage.disk = (2 * fitted.len() * square * size_of::<f32>()) as u64;
-            stage.made = stage.disk;
+            stage.made = (fitted.len() * square * size_of::<f32>()) as u64;
             (layers, jacobian) = (fitted.len() + 1, Some([fit.max_tokens, positions, target - fitted[0]]));
         }
         let readings = settings.readings.as_ref().unwrap_or(&self.study.settings().readings);
