@@ -15,8 +15,9 @@ from typing import Any
 import torch
 import transformers
 
-LENGTHS = {"text": 128, "readings": 72}
-BATCH_SIZES = (16, 64, 256)
+LENGTHS = {"text": 128, "readings": 72, "long": 4096}
+BATCH_TOKENS = (2_048, 8_192, 16_384)
+GENERATED = 32
 
 
 def best_time(model: Any, ids: torch.Tensor, batch: int) -> float:
@@ -25,28 +26,40 @@ def best_time(model: Any, ids: torch.Tensor, batch: int) -> float:
     for _ in range(3):
         start = time.perf_counter()
         for rows in ids.split(batch):
-            outputs = model(input_ids=rows, use_cache=False, output_hidden_states=True).hidden_states
+            outputs = model.base_model(input_ids=rows, use_cache=False, output_hidden_states=True).hidden_states
             torch.stack([output[:, -1] for output in outputs]).float().cpu()
         times.append(time.perf_counter() - start)
     return min(times[1:])
 
 
+def generation_rate(model: Any, device: str) -> float:
+    prompt, times = torch.arange(5, 21, device=device)[None], []
+    model.generation_config.eos_token_id = None
+    for _ in range(3):
+        start = time.perf_counter()
+        model.generate(prompt, attention_mask=torch.ones_like(prompt), max_new_tokens=GENERATED, do_sample=False).cpu()
+        times.append(time.perf_counter() - start)
+    return GENERATED / min(times)
+
+
 def compare(run: dict[str, Any], device: str, dtype: torch.dtype) -> dict[str, Any]:
     config = transformers.AutoConfig.for_model(**{**run["shape"], "num_hidden_layers": run["blocks"]})
     with torch.device(device):
-        model = transformers.AutoModel.from_config(config, dtype=dtype).eval()
-    result = {}
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
+    result: dict[str, Any] = {}
     for timing in run["timings"]:
-        length = LENGTHS[timing["workload"]]
+        length = min(LENGTHS[timing["workload"]], timing["tokens"])
         ids = torch.randint(config.vocab_size, (timing["tokens"] // length, length), device=device)
-        seconds = min(best_time(model, ids, batch) for batch in {min(size, len(ids)) for size in BATCH_SIZES})
+        batches = {min(-(-tokens // length), len(ids)) for tokens in BATCH_TOKENS}
+        seconds = min(best_time(model, ids, batch) for batch in batches)
         result[timing["workload"]] = {
             "share_of_product_rate": timing["share_of_product_rate"],
             "dissensus_seconds": timing["seconds"],
             "transformers_seconds": seconds,
             "times": seconds / timing["seconds"],
         }
-    return result
+    ours, theirs = run["generated_per_second"], generation_rate(model, device)
+    return result | {"generation": {"dissensus_rate": ours, "transformers_rate": theirs, "times": ours / theirs}}
 
 
 def main() -> None:

@@ -4,10 +4,12 @@
 
 mod blocks;
 mod causal;
+mod commands;
 mod comparison;
 mod consistency;
 mod dictionaries;
 mod generation;
+mod lengths;
 mod lens;
 mod lens_curve;
 mod matching;
@@ -19,6 +21,7 @@ mod readings;
 mod scale;
 mod streaming;
 mod studies;
+mod whole_study;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -26,7 +29,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use dissensus::corpus::{Encoding, Passage, Sample, read_texts};
-use dissensus::model::{HubOptions, Model, Placement};
+use dissensus::model::{Dtype, HubOptions, Model, Placement};
 use dissensus::store::Cache;
 use dissensus::study::{Settings, Study};
 use dissensus::tensor::{Layout, TensorWriter};
@@ -50,7 +53,7 @@ fn main() -> Result<()> {
     let (part, data) = (next()?, arguments.next());
     let data = data.as_deref();
     // A part is chosen by its own name or by its group's.
-    let parts: [Part<'_>; 24] = [
+    let parts: [Part<'_>; 27] = [
         // First, while this process has used no memory.
         ("all", "scale", &|| scale::run(&peers.folder)),
         ("all", "comparison", &|| comparison::run(&peers)),
@@ -58,7 +61,10 @@ fn main() -> Result<()> {
         ("all", "precision", &|| precision::run(&peers, &argkp(data)?)),
         ("all", "lens", &|| lens::run(&peers, &model()?, &argkp(data)?)),
         ("all", "dictionaries", &|| dictionaries::run(&peers, &model()?, &argkp(data)?)),
-        ("all", "generation", &|| generation::run(&peers, &model()?)),
+        ("all", "lengths", &|| lengths::run(&peers, &wikitext(data)?)),
+        ("all", "generation", &|| generation::run(&peers)),
+        ("all", "study", &|| whole_study::run(&peers)),
+        ("all", "commands", &|| commands::run(&peers, &wikitext(data)?, &argkp(data)?)),
         ("all", "blocks", &|| blocks::run(&peers)),
         ("all", "matching", &|| matching::beside_scipy(&peers)),
         ("matching-wide", "", &matching::wide),
@@ -84,6 +90,11 @@ fn main() -> Result<()> {
     let chosen: Vec<_> = parts.iter().filter(|(group, name, _)| is_chosen(group, name)).collect();
     ensure!(!chosen.is_empty(), "there is no part {}", part.display());
     std::fs::create_dir_all(&peers.folder)?;
+    let processors = std::fs::read_to_string("/proc/cpuinfo")?;
+    let facts =
+        ["model name", "cpu family"].map(|key| processors.lines().find_map(|line| line.strip_prefix(key)));
+    let [name, family] = facts.map(|fact| fact.unwrap_or_default().trim_start_matches(['\t', ' ', ':']));
+    println!("On {} cores of {name}, family {family}", std::thread::available_parallelism()?);
     chosen.into_iter().try_for_each(|(.., run)| run())
 }
 
@@ -97,7 +108,11 @@ fn wikitext(data: Option<&Path>) -> Result<Vec<String>> {
 }
 
 fn model() -> Result<Model> {
-    Ok(Model::open(MODEL, &HubOptions::default(), Placement::CPU)?)
+    open(MODEL, Dtype::F32)
+}
+
+fn open(name: &str, dtype: Dtype) -> Result<Model> {
+    Ok(Model::open(name, &HubOptions::default(), Placement { dtype, ..Placement::CPU })?)
 }
 
 fn argkp(data: Option<&Path>) -> Result<Vec<Passage>> {
@@ -161,4 +176,14 @@ fn disagreement(ours: &[f64], peer: &serde_json::Value) -> Result<f64> {
         largest(&mut ours.iter().zip(&theirs).map(|(a, b)| a - b)) / largest(&mut theirs.iter().copied());
     ensure!(error < 1e-4, "the peer computed something else: relative difference {error:.1e}");
     Ok(error)
+}
+
+/// Each row's distance from the row of `exact` over that one's length, averaged.
+fn relative_error(found: &[f32], exact: &[f32], width: usize) -> Result<f32> {
+    ensure!(found.len() == exact.len(), "there are {} values for {}", found.len(), exact.len());
+    let of_row = |(found, exact): (&[f32], &[f32])| {
+        let apart: f32 = found.iter().zip(exact).map(|(a, b)| (a - b).powi(2)).sum();
+        (apart / exact.iter().map(|value| value * value).sum::<f32>()).sqrt()
+    };
+    Ok(found.chunks(width).zip(exact.chunks(width)).map(of_row).sum::<f32>() / (exact.len() / width) as f32)
 }

@@ -1,20 +1,20 @@
 //! bf16 beside Transformers' bf16: how near each stays to f32, and how long each takes.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use dissensus::corpus::{Language, Passage};
-use dissensus::model::{ChatOptions, Dtype, Example, HubOptions, Message, Model, Placement, Point, Site};
+use dissensus::model::{ChatOptions, Dtype, Example, Message, Model, Point, Site};
 use dissensus::study::{Input, Prompts, Reading};
 use dissensus_benches::mean_states;
 use serde_json::json;
 
-use crate::{Peers, best_of, number};
+use crate::{Peers, best_of, number, open, relative_error};
 
 const MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 const RUNS: usize = 3;
 
 pub(crate) fn run(peers: &Peers, passages: &[Passage]) -> Result<()> {
-    let open = |dtype| Model::open(MODEL, &HubOptions::default(), Placement { dtype, ..Placement::CPU });
-    let (models, prompts) = ([open(Dtype::F32)?, open(Dtype::Bf16)?], Prompts::standard(Language::English));
+    let (models, prompts) =
+        ([open(MODEL, Dtype::F32)?, open(MODEL, Dtype::Bf16)?], Prompts::standard(Language::English));
     let (tokenizer, mut asked) = (models[0].tokenizer()?, Vec::new());
     for passage in passages[..1_400].iter().step_by(22) {
         if let Input::Chat { message, .. } = prompts.input(Reading::Asked, passage) {
@@ -49,22 +49,13 @@ fn compare(peers: &Peers, models: &[Model; 2], name: &str, ids: Vec<Vec<u32>>, p
     let mut peer = peers.ask("readings.py", &file, &["Transformers"])?;
     let (seconds, theirs): (_, Vec<f32>) =
         (number(&peer, "seconds")?, serde_json::from_value(peer["every_block"].take())?);
-    ensure!(theirs.len() == exact.len(), "the peer returned {} values for {}", theirs.len(), exact.len());
-
-    let error = |found: &[f32]| {
-        let of_row = |(found, exact): (&[f32], &[f32])| {
-            let apart: f32 = found.iter().zip(exact).map(|(a, b)| (a - b).powi(2)).sum();
-            (apart / exact.iter().map(|value| value * value).sum::<f32>()).sqrt()
-        };
-        100.0 * found.chunks(width).zip(exact.chunks(width)).map(of_row).sum::<f32>()
-            / (exact.len() / width) as f32
-    };
+    let error = |found: &[f32]| relative_error(found, &exact, width).map(|error| 100.0 * error);
     println!("{name}: {} prompts", ids.len());
     println!("  dissensus in f32      {in_f32:>6.2} s");
-    println!("  dissensus in bf16     {ours:>6.2} s, error {:.2}%", error(&narrow));
+    println!("  dissensus in bf16     {ours:>6.2} s, error {:.2}%", error(&narrow)?);
     println!(
         "  Transformers in bf16  {seconds:>6.2} s, error {:.2}%: {:.2} times",
-        error(&theirs),
+        error(&theirs)?,
         seconds / ours
     );
     Ok(())

@@ -25,8 +25,8 @@ usage: cargo xtask TASK [--data DIR]
   setup                  only get libtorch, so that plain cargo works
   lint                   rustfmt, clippy, rustdoc, ruff, mypy and the crates' layering
   bench [PART]           time dissensus beside its Python peers; PART is comparison, readings, precision,
-                         dictionaries, lens, generation, blocks, scale or matching; or one of the long ones,
-                         which run only by name: matching-wide, streaming, growth, forecast and gpu
+                         lengths, generation, study, commands, dictionaries, lens, blocks, scale or matching; or
+                         one of the long ones, which run only by name: matching-wide, streaming, growth, forecast and gpu
   reproduce argkp        the ArgKP study of docs/results.md
   reproduce song [small] the Song study on SmolLM3-3B, in under an hour on 2 cores with bf16
   reproduce song full    the same on Gemma-3-27B and Qwen3-14B, after printing what it needs

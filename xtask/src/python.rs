@@ -25,6 +25,10 @@ const PEERS: &[&str] = &[
     "uvicorn==0.58.0",
 ];
 
+/// Those that only the benchmarks need, from PyPI and from conda-forge.
+const TIMED_PEERS: &[&str] = &["gguf==0.19.0", "nnsight==0.8.1"];
+const LLAMA_CPP: &str = "llama.cpp=9222=cpu*";
+
 /// The environment's Python, with the PyTorch wheel that tch needs.
 pub(crate) fn with_torch() -> Result<PathBuf> {
     with(&[&format!("torch=={LIBTORCH_VERSION}")])
@@ -33,6 +37,22 @@ pub(crate) fn with_torch() -> Result<PathBuf> {
 pub(crate) fn with_peers() -> Result<PathBuf> {
     // Torch is named again so that no peer brings another version.
     with(&[&[format!("torch=={LIBTORCH_VERSION}").as_str()], PEERS].concat())
+}
+
+pub(crate) fn with_timed_peers() -> Result<PathBuf> {
+    with(&[&[format!("torch=={LIBTORCH_VERSION}").as_str()], PEERS, TIMED_PEERS].concat())
+}
+
+/// The folder of llama.cpp's programs. It stays empty without micromamba, and that peer is then left out.
+pub(crate) fn llama_cpp() -> Result<PathBuf> {
+    let folder = environments()?.join(LLAMA_CPP.replace(['=', '*'], "-"));
+    if !folder.join("bin/llama-bench").exists() && command("micromamba").arg("--version").read().is_ok() {
+        command("micromamba")
+            .args(["create", "-qy", "-c", "conda-forge", LLAMA_CPP, "-p"])
+            .arg(&folder)
+            .run()?;
+    }
+    Ok(folder.join("bin"))
 }
 
 /// In an environment of their own, since lingam needs an older SciPy than the other peers.
@@ -45,11 +65,15 @@ pub(crate) fn with(packages: &[&str]) -> Result<PathBuf> {
     install(LIBTORCH_VERSION, packages)
 }
 
-fn install(environment: &str, packages: &[&str]) -> Result<PathBuf> {
+/// Not inside the stage cache, which users may delete: the binary loads libtorch from here.
+fn environments() -> Result<PathBuf> {
     let cache = env::var_os("XDG_CACHE_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).ok_or("there is no home folder")?;
-    // Not inside the stage cache, which users may delete: the binary loads libtorch from here.
-    let folder = cache.join("dissensus-libtorch").join(environment);
+    Ok(cache.join("dissensus-libtorch"))
+}
+
+fn install(environment: &str, packages: &[&str]) -> Result<PathBuf> {
+    let folder = environments()?.join(environment);
     fs::create_dir_all(&folder)?;
     let lock = fs::File::create(folder.join("lock"))?;
     lock.lock()?;

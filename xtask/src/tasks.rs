@@ -1,5 +1,6 @@
 //! The tasks. Each builds the whole workspace in the release profile, so that all share one build.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::shell::{Run, binaries, cargo, command, scratch};
@@ -36,8 +37,11 @@ pub(crate) fn lint() -> Result {
 
 pub(crate) fn bench(part: &str, data: Option<&Path>) -> Result {
     let python =
-        if part.starts_with("causal") { python::with_causal_peers()? } else { python::with_peers()? };
+        if part.starts_with("causal") { python::with_causal_peers()? } else { python::with_timed_peers()? };
+    let path = env::var_os("PATH").unwrap_or_default();
+    let path = env::join_paths(env::split_paths(&path).chain([python::llama_cpp()?]))?;
     command(build()?.with_file_name("side-by-side"))
+        .env("PATH", path)
         .arg(python)
         .arg(scratch("bench")?)
         .arg(part)

@@ -2,7 +2,7 @@
 
 use dissensus::dict::{Dictionary, Parameters, Recipe, SparseCoder, Sparsity, Trainer};
 use dissensus::lens::{Fit, LogitLens, Reader, Transport};
-use dissensus::model::{Example, Model, Placement, Site};
+use dissensus::model::{Example, Model, Placement, Sampling, Shape, Site};
 use dissensus::pipeline::{best_time, product_gflops};
 use dissensus::tch::{Kind, Tensor};
 use dissensus::tensor::available_memory;
@@ -23,6 +23,8 @@ pub(crate) enum Workload {
     /// A study's chat readings: 26 tokens common to all, 24 common to a passage's two prompts, and
     /// 22 of each prompt's own, of which the last is kept.
     Readings,
+    /// Prompts of up to 4,096 tokens, as a study's whole works are, each pooled to its mean.
+    Long,
 }
 
 /// The best of up to three timed passes, after one that loads the weights.
@@ -47,10 +49,11 @@ pub(crate) struct Throughput {
 impl Throughput {
     /// Times about `tokens` tokens through every block, keeping each block's output.
     pub(crate) fn measure(model: &Model, workload: Workload, tokens: usize) -> Result<Self, Error> {
-        let (prompts, blocks) =
-            (workload.prompts(tokens, model.config().vocabulary()), model.config().blocks());
+        let (prompts, blocks) = (workload.prompts(tokens, model.config()), model.config().blocks());
         let example = |ids: &Vec<u32>| match workload {
-            Workload::Text => Example { ids: ids.clone(), positions: (1..ids.len()).collect() },
+            Workload::Text | Workload::Long => {
+                Example { ids: ids.clone(), positions: (1..ids.len()).collect() }
+            }
             Workload::Readings => Example::last(ids.clone()),
         };
         let run = || model.capture(prompts.iter().map(example)).read((0..blocks).map(Site::output_of)).mean();
@@ -62,7 +65,7 @@ impl Throughput {
             product_gflops(model.placement(), [model.batch_tokens(), model.config().width()])?;
         // The last block computes little but the positions that are read.
         let in_last =
-            if workload == Workload::Text { tokens_computed - prompts.len() } else { prompts.len() };
+            if workload == Workload::Readings { prompts.len() } else { tokens_computed - prompts.len() };
         let gflop = 2e-9
             * (tokens_computed * (blocks - 1) + in_last) as f64
             * model.config().weights_per_block() as f64;
@@ -78,6 +81,17 @@ impl Throughput {
             share_of_product_rate,
         })
     }
+}
+
+/// The tokens a second that are added to one short prompt.
+pub(crate) fn generation_rate(model: &Model) -> Result<f64, Error> {
+    let (prompt, mut added) = (Workload::Long.prompts(16, model.config()), 0);
+    // Each token reads streamed weights again.
+    let sampling = Sampling::greedy(if model.streams() { 2 } else { 32 });
+    let seconds = best_time(model.placement(), || {
+        model.generate(&prompt[..1], sampling, |_| false).map(|replies| added = replies[0].len())
+    })?;
+    Ok(added as f64 / seconds)
 }
 
 /// The times of a random TopK transcoder with 32 active features on 2,048 tokens, in f32.
@@ -157,13 +171,15 @@ impl LensThroughput {
 }
 
 impl Workload {
-    fn prompts(self, tokens: usize, vocabulary: usize) -> Vec<Vec<u32>> {
+    fn prompts(self, tokens: usize, shape: &Shape) -> Vec<Vec<u32>> {
+        let (vocabulary, longest) = (shape.vocabulary(), tokens.min(shape.context()).clamp(2, 4_096));
         // Runs with different labels differ from their first token on.
         let run = |label: usize, length: usize| {
             (0..length).map(move |at| ((label + 7_919 * at) % vocabulary) as u32)
         };
         match self {
             Self::Text => (0..tokens.div_ceil(128)).map(|n| run(n, 128).collect()).collect(),
+            Self::Long => (0..tokens.div_ceil(longest)).map(|n| run(n, longest).collect()).collect(),
             Self::Readings => (0..tokens.div_ceil(72))
                 .map(|n| run(0, 26).chain(run(n / 2, 24)).chain(run(n, 22)).collect())
                 .collect(),

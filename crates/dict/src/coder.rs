@@ -1,5 +1,6 @@
 //! What every kind of dictionary can do.
 
+use dissensus_model::Model;
 use dissensus_stats::SparseRows;
 use tch::Tensor;
 
@@ -29,6 +30,14 @@ pub trait SparseCoder {
     fn framing(&self) -> Framing {
         Framing::default()
     }
+
+    /// Says that it is about to be used beside `model`, so that a GPU can take its weights if there is room for them.
+    fn hold(&self, _model: &Model) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Gives that room back, for another dictionary.
+    fn release(&self) {}
 
     /// The active features of `x`, which is `[rows, input width]`.
     fn encode(&self, x: &Tensor) -> Result<Features, Error>;

@@ -1,8 +1,9 @@
 //! The one in-memory form of every transcoder and autoencoder.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 
-use dissensus_model::Reservation;
+use dissensus_model::{Model, Reservation};
 use dissensus_store::{remembered_sha256, sha256};
 use dissensus_tensor::{Matrix, linear, weighted_sums};
 use tch::{Device, Kind, Tensor};
@@ -35,7 +36,7 @@ pub struct Dictionary {
     /// `[output width, input width]`
     pub(crate) skip: Option<Tensor>,
     /// What its matrices take of a model's memory.
-    pub(crate) _reservation: Option<Reservation>,
+    pub(crate) reservation: RefCell<Option<Reservation>>,
 }
 
 /// The weights of a plain dictionary, in f32 on one device.
@@ -142,7 +143,7 @@ impl Dictionary {
             decoder,
             decoder_bias,
             skip,
-            _reservation: None,
+            reservation: RefCell::default(),
         })
     }
 
@@ -159,6 +160,14 @@ impl Dictionary {
     /// The files that it was read from.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
+    }
+
+    pub(crate) fn matrices(&self) -> [&Matrix; 2] {
+        [&self.encoder.weights, &self.decoder]
+    }
+
+    pub(crate) fn bytes_to_hold(&self) -> u64 {
+        self.matrices().into_iter().map(Matrix::bytes_to_hold).sum()
     }
 
     fn device(&self) -> Device {
@@ -207,6 +216,22 @@ impl SparseCoder for Dictionary {
 
     fn framing(&self) -> Framing {
         self.framing
+    }
+
+    fn hold(&self, model: &Model) -> Result<(), Error> {
+        if let Some(room) =
+            Some(self.bytes_to_hold()).filter(|&bytes| bytes > 0).and_then(|bytes| model.reserve(bytes))
+        {
+            self.reservation.replace(Some(room));
+            self.matrices().into_iter().try_for_each(Matrix::hold)?;
+        }
+        Ok(())
+    }
+
+    fn release(&self) {
+        if self.reservation.take().is_some() {
+            self.matrices().into_iter().for_each(Matrix::release);
+        }
     }
 
     fn encode(&self, x: &Tensor) -> Result<Features, Error> {

@@ -29,6 +29,7 @@ mod error;
 mod features;
 mod formats;
 mod normalization;
+mod parts;
 mod read;
 mod splice;
 mod train;

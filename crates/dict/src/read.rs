@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use dissensus_model::{Example, Model, Rows};
 use dissensus_stats::{Reconstruction, SparseRows};
 use dissensus_tensor::to_vec;
-use ndarray::{Array1, Array2, Axis, s};
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
+use crate::parts::Parts;
 use crate::{Error, SparseCoder};
 
-/// Rows wait until there are this many for all dictionaries together, since each product streams a whole encoder.
-const ROWS_WAITING: usize = 8_192;
+/// Rows wait until there are this many for all dictionaries together, on a CPU and on a GPU, since each product streams a
+/// whole encoder.
+const ROWS_WAITING: [usize; 2] = [8_192, 32_768];
 
 /// One dictionary on one example.
 #[derive(Debug, Clone, PartialEq)]
@@ -76,6 +77,7 @@ pub fn read<E: From<Error> + From<dissensus_model::Error>>(
 ) -> Result<(), E> {
     let sites: Vec<_> =
         dictionaries.iter().map(|dictionary| dictionary.card().sites_in(model)).collect::<Result<_, _>>()?;
+    dictionaries.iter().try_for_each(|dictionary| dictionary.hold(model))?;
     let mut waiting: Vec<Waiting> = dictionaries.iter().map(|_| Waiting::default()).collect();
     let mut flush = |index: usize, waiting: &mut Waiting| {
         waiting.encode(index, dictionaries[index])?.into_iter().try_for_each(&mut sink)
@@ -93,7 +95,9 @@ pub fn read<E: From<Error> + From<dissensus_model::Error>>(
                 waiting.targets.push(rows.values.shallow_clone());
                 waiting.examples.extend(rows.prompts());
                 let count: usize = waiting.examples.iter().map(|(_, rows)| rows).sum();
-                if count * dictionaries.len().max(4) >= ROWS_WAITING {
+                if count * dictionaries.len().max(4)
+                    >= ROWS_WAITING[usize::from(rows.values.device().is_cuda())]
+                {
                     flush(index, waiting)?;
                 }
             }
@@ -122,30 +126,30 @@ pub(crate) fn encode(
     [x, y]: [&Tensor; 2],
 ) -> Result<Vec<Encoded>, Error> {
     let (rows, width) = (x.size2()?.0 as usize, dictionary.card().widths[1]);
-    let table = |values: &Tensor| -> Result<Array2<f32>, Error> {
-        let misfit = Error::InputShape { found: values.size(), width };
-        Array1::from(to_vec(values)?).into_shape_with_order((rows, width)).map_err(|_| misfit)
+    let checked = |values: Tensor| match values.size() {
+        found if found == [rows as i64, width as i64] => {
+            Ok(values.f_to_device(y.device())?.f_to_kind(Kind::Float)?)
+        }
+        found => Err(Error::InputShape { found, width }),
     };
-    let features = dictionary.encode(x)?;
-    let (targets, outputs) = (table(y)?, table(&dictionary.decode(&features, x)?)?);
-    let skips = dictionary.skip(x)?.as_ref().map(table).transpose()?;
+    let (features, parts) =
+        (dictionary.encode(x)?, Parts::new(examples.iter().map(|&(_, rows)| rows), y.device())?);
+    let (targets, outputs) = (checked(y.shallow_clone())?, checked(dictionary.decode(&features, x)?)?);
+    let errors = parts.squares(&targets.f_sub(&outputs)?)?;
+    let without_skip = dictionary.skip(x)?.map(|skip| parts.fits(&targets.f_sub(&checked(skip)?)?, &errors));
+    let (mut without_skip, means) =
+        (without_skip.transpose()?.map(Vec::into_iter), to_vec(&parts.means(&outputs)?)?);
 
     let (all, mut start, count) = (features.to_rows()?, 0, dictionary.card().features);
     if all.rows() != rows || all.entries().iter().any(|&(feature, _)| feature as usize >= count) {
         return Err(Error::StrayFeatures { rows, features: count });
     }
-    let encoded = |&(example, count): &(usize, usize)| {
-        let (rows, part) = (start..start + count, s![start..start + count, ..]);
+    let encoded = |((&(example, count), fit), mean): ((&(usize, usize), Reconstruction), &[f32])| {
+        let features: SparseRows = (start..start + count).map(|row| all.row(row).iter().copied()).collect();
         start += count;
-        let features: SparseRows = rows.map(|row| all.row(row).iter().copied()).collect();
-        let (target, output) = (targets.slice(part), outputs.slice(part));
-        let skip = skips.as_ref().map(|skips| {
-            let [target, output] = [target, output].map(|own| &own - &skips.slice(part));
-            Box::new(Reconstruction::of(target.view(), output.view(), 0))
-        });
-        let fit = Reconstruction { skip, ..Reconstruction::of(target, output, features.entries().len()) };
-        let reconstruction = output.mean_axis(Axis(0)).unwrap_or_default().to_vec();
-        Encoded { example, dictionary: index, features, fit, reconstruction }
+        let skip = without_skip.as_mut().and_then(Iterator::next).map(Box::new);
+        let fit = Reconstruction { skip, active: features.entries().len(), ..fit };
+        Encoded { example, dictionary: index, features, fit, reconstruction: mean.to_vec() }
     };
-    Ok(examples.iter().map(encoded).collect())
+    Ok(examples.iter().zip(parts.fits(&targets, &errors)?).zip(means.chunks(width)).map(encoded).collect())
 }

@@ -1,6 +1,9 @@
 //! From states to words.
 
-use dissensus_model::{Model, Site, Trace};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use dissensus_model::{Model, Reservation, Run, Site, Trace};
 use dissensus_tensor::linear;
 use ndarray::{Array3, ArrayViewMut2, Axis, s};
 use tch::{Device, Kind, Tensor};
@@ -20,6 +23,8 @@ pub struct Reader<'a> {
     pub(crate) layers: Vec<usize>,
     /// Those that the lens can read, of which `layers` are chosen.
     readable: Vec<usize>,
+    /// The matrices that have been used, as far as the model's memory has room for them.
+    held: RefCell<BTreeMap<usize, (Tensor, Reservation)>>,
 }
 
 /// The words of one prompt. Each array is `[position, layer, …]`.
@@ -39,7 +44,7 @@ impl<'a> Reader<'a> {
     /// Reads at every block that the lens can. A lens that does not fit the model is refused.
     pub fn new(model: &'a Model, lens: &'a dyn Transport) -> Result<Self, Error> {
         let layers = lens.layers_in(model)?;
-        Ok(Self { model, lens, readable: layers.clone(), layers })
+        Ok(Self { model, lens, readable: layers.clone(), layers, held: RefCell::default() })
     }
 
     /// Reads at these blocks alone.
@@ -68,12 +73,27 @@ impl<'a> Reader<'a> {
         self.read_states(&self.states(ids, intervention)?, top, words)
     }
 
+    /// The same at the last position alone.
+    pub fn read_last(
+        &self,
+        ids: &[u32],
+        top: usize,
+        words: &[u32],
+        intervention: Option<&Intervention>,
+    ) -> Result<Readout, Error> {
+        self.read_states(&self.run(ids, intervention)?.at([-1]).forward()?, top, words)
+    }
+
     /// One pass over a prompt, with the output of each block that is read. Any reader of those blocks can
     /// [read](Self::read_states) it.
     pub fn states(&self, ids: &[u32], intervention: Option<&Intervention>) -> Result<Trace, Error> {
+        Ok(self.run(ids, intervention)?.forward()?)
+    }
+
+    fn run(&self, ids: &[u32], intervention: Option<&Intervention>) -> Result<Run<'_>, Error> {
         let edits = intervention.map(|change| self.edits(ids, change)).transpose()?.unwrap_or_default();
         let run = self.model.run(&[ids]).read(self.layers.iter().map(|&layer| Site::output_of(layer)));
-        Ok(edits.into_iter().fold(run, |run, (site, edit)| run.edit(site, edit)).forward()?)
+        Ok(edits.into_iter().fold(run, |run, (site, edit)| run.edit(site, edit)))
     }
 
     /// Like [`read`](Self::read), on the first prompt of a pass that has been made.
@@ -118,7 +138,7 @@ impl<'a> Reader<'a> {
         self.check_layers(&[layer])?;
         let (device, _no_gradients) = (self.model.placement().device, tch::no_grad_guard());
         let mut states = states.f_to_device(device)?.f_to_kind(Kind::Float)?;
-        if let Some(matrix) = self.lens.transport(layer, device)? {
+        if let Some(matrix) = self.transport(layer)? {
             states = linear(&states, &matrix, None)?;
         }
         if let Some(offset) = self.lens.offset(layer, device)? {
@@ -139,6 +159,18 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    fn transport(&self, layer: usize) -> Result<Option<Tensor>, Error> {
+        if let Some((known, _)) = self.held.borrow().get(&layer) {
+            return Ok(Some(known.shallow_clone()));
+        }
+        let Some(matrix) = self.lens.transport(layer, self.model.placement().device)? else {
+            return Ok(None);
+        };
+        let room = self.model.reserve((matrix.numel() * size_of::<f32>()) as u64);
+        self.held.borrow_mut().extend(room.map(|room| (layer, (matrix.shallow_clone(), room))));
+        Ok(Some(matrix))
+    }
+
     pub(crate) fn check_layers(&self, layers: &[usize]) -> Result<(), Error> {
         match layers.iter().find(|layer| !self.readable.contains(layer)) {
             Some(&layer) => Err(Error::NoSuchLayer { lens: "the lens".into(), layer }),
@@ -148,8 +180,7 @@ impl<'a> Reader<'a> {
 }
 
 pub(crate) fn indices(values: &[u32], device: Device) -> Result<Tensor, Error> {
-    let values: Vec<i64> = values.iter().map(|&value| value.into()).collect();
-    Ok(Tensor::f_from_slice(&values)?.f_to_device(device)?)
+    Ok(dissensus_tensor::indices(values.iter().map(|&value| value as usize), device)?)
 }
 
 /// For each row, how many of `values` exceed each of `marks`. Each value is placed among the sorted

@@ -149,7 +149,7 @@ impl SentenceEncoder {
             let ids = Tensor::f_from_slice(&batch.iter().flat_map(padded).collect::<Vec<_>>())?;
             let pooled =
                 self.pooled(&ids.f_view([-1, length as i64])?.f_to_device(self.placement.device)?)?;
-            let rows = crate::decoder::indices(batch.iter().copied(), self.placement.device)?;
+            let rows = dissensus_tensor::indices(batch.iter().copied(), self.placement.device)?;
             vectors = vectors.f_index_copy_(0, &rows, &pooled)?;
             rest = others;
         }

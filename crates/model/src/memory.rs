@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use dissensus_store::Cache;
-use dissensus_tensor::{Placement, available_memory};
+use dissensus_tensor::{Dtype, Placement, available_memory};
 use serde::Serialize;
 
 use crate::decoder::{Decoder, most_mlp_rows};
@@ -52,14 +52,40 @@ impl Drop for Reservation {
 }
 
 impl Decoder {
-    /// The memory that all the weights take. The first block is in f32, whatever the precision.
+    /// The memory that so many weights take. Those of the first block are never rounded.
+    fn bytes_of(&self, weights: usize, is_first: bool) -> u64 {
+        let dtype = match self.placement.dtype {
+            _ if self.weights().stays_in_bf16() => Dtype::Bf16,
+            _ if is_first => Dtype::F32,
+            own => own,
+        };
+        Placement { dtype, ..self.placement }.bytes(weights)
+    }
+
+    fn block_bytes(&self) -> impl Iterator<Item = u64> {
+        self.config.block_weights().enumerate().map(|(index, weights)| self.bytes_of(weights, index == 0))
+    }
+
+    /// The memory that all the weights take.
     pub(crate) fn weight_bytes(&self, with_head: bool) -> u64 {
-        let (config, mut blocks) = (&self.config, self.config.block_weights());
-        let first = Placement::CPU.bytes(blocks.next().unwrap_or(0));
+        let config = &self.config;
         let tables = (1 + usize::from(with_head && config.has_head && !config.tied_head))
             * config.vocabulary
             * config.width;
-        self.placement.bytes(blocks.fold(tables, usize::saturating_add)).saturating_add(first)
+        self.block_bytes().fold(self.bytes_of(tables, false), u64::saturating_add)
+    }
+
+    /// What a graph keeps of each block beside its states: the copies of weights that were widened for their products.
+    pub(crate) fn widened_bytes(&self) -> u64 {
+        let is_widened = self.weights().stays_in_bf16() && self.placement.dtype == Dtype::F32;
+        if is_widened { self.placement.bytes(self.largest_block()) } else { 0 }
+    }
+
+    /// How many of the first blocks can stay if `bytes` must be freed, and room kept for one that passes through.
+    fn blocks_left_without(&self, bytes: u64) -> usize {
+        let all: u64 = self.block_bytes().sum();
+        let mut room = all.saturating_sub(bytes).saturating_sub(Placement::CPU.bytes(self.largest_block()));
+        self.block_bytes().take_while(|&own| room.checked_sub(own).map(|left| room = left).is_some()).count()
     }
 
     /// The weights of the block that has most.
@@ -104,7 +130,9 @@ impl Model {
     #[doc(alias = "offload")]
     pub fn with_memory(mut self, bytes: u64) -> Self {
         self.budget = bytes;
-        self.decoder().into_iter().for_each(|decoder| decoder.set_streaming(self.streams()));
+        self.decoder()
+            .into_iter()
+            .for_each(|decoder| decoder.hold(if self.streams() { 0 } else { usize::MAX }));
         self
     }
 
@@ -173,15 +201,20 @@ impl Model {
         self.memory().saturating_sub(if self.streams() { needs.streamed } else { needs.resident })
     }
 
-    /// Chooses between holding and streaming for `work` that takes `bytes` of states, or refuses it. Returns
-    /// whether it streams. Out of memory, a GPU gives an error, but on the CPU the system just kills the process.
-    pub(crate) fn admit(&self, work: impl FnOnce() -> String, bytes: u64) -> Result<bool, Error> {
+    /// Makes room for `work` that takes `bytes` of states, or refuses it. A model that is held lets go of no more blocks than
+    /// it must. Out of memory, a GPU gives an error, but on the CPU the system just kills the process.
+    pub(crate) fn admit(&self, work: impl FnOnce() -> String, bytes: u64) -> Result<(), Error> {
         let (MemoryNeeds { resident, streamed, .. }, budget) = (self.needs(bytes), self.memory());
         if streamed > budget {
             return Err(Error::TooLarge { work: work(), needed: streamed, budget });
         }
-        let streams = self.streams() || resident > budget;
-        self.decoder().into_iter().for_each(|decoder| decoder.set_streaming(streams));
-        Ok(streams)
+        if let Some(decoder) = self.decoder() {
+            decoder.hold(match resident.saturating_sub(budget) {
+                _ if self.streams() => 0,
+                0 => usize::MAX,
+                lacking => decoder.blocks_left_without(lacking),
+            });
+        }
+        Ok(())
     }
 }

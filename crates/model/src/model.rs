@@ -85,8 +85,13 @@ impl Model {
         let (config, sizes) =
             (Config::read(&source.base().file("config.json")?)?, checkpoint::sizes(source.base())?);
         let tokenizer = source.tokenizer(config.family)?;
-        let placement = placement.for_weights(checkpoint::is_stored_in_bf16(source.base(), &sizes)?);
-        Ok((Self { tokenizer, name: name.to_owned(), ..Self::random(config, 0, placement) }, sizes))
+        let is_bf16 = checkpoint::is_stored_in_bf16(source.base(), &sizes)?;
+        let placement = placement.for_weights(is_bf16);
+        let weights = Box::new(RandomWeights::new(&config, 0, placement).stored_in_bf16(is_bf16));
+        Ok((
+            Self { tokenizer, ..Self::new(name, Decoder::new(config, weights, placement, Vec::new())) },
+            sizes,
+        ))
     }
 
     /// A model with seeded random weights, the same on every device, and no tokenizer. They count as stored in f32.

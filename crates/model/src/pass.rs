@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use dissensus_tensor::indices;
 use tch::{Kind, Tensor};
 
-use crate::decoder::{Carried, Earlier, indices};
+use crate::decoder::{Carried, Earlier};
 use crate::edit::Edits;
 use crate::packing::Packing;
 use crate::rows::Choice;
@@ -111,6 +112,11 @@ impl Pass<'_> {
         let x = self.visit(site, x, 0..self.members.len(), &row)?;
         self.leave(site)?;
         Ok(x.f_to_kind(kind)?)
+    }
+
+    /// The same, but what an edit makes of the site stays in f32.
+    pub(crate) fn at_unrounded(&mut self, site: Site, x: Tensor) -> Flow<Tensor> {
+        self.at(site, if self.wants(site) { x.f_to_kind(Kind::Float)? } else { x })
     }
 
     /// Shows each prompt's scores or pattern.

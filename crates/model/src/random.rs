@@ -1,14 +1,13 @@
 //! Weights made from a seed, for tests and for timing a published shape.
 
 use dissensus_store::sha256;
-use dissensus_tensor::Placement;
+use dissensus_tensor::{Placement, indices};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
-use crate::checkpoint::Weights;
+use crate::checkpoint::{Weights, holds_bf16};
 use crate::config::NormKind;
-use crate::decoder::indices;
 use crate::{Config, Error, Family};
 
 /// Random weights repeat after this many values. It is prime, so that rows do not repeat with them.
@@ -21,6 +20,8 @@ pub(crate) struct RandomWeights {
     neutral_gain: f32,
     /// A family that does not scale its attention scores leaves that to the gains of its keys.
     key_gain: Option<f32>,
+    /// Whether they stand for weights that are stored in bf16.
+    is_bf16: bool,
     placement: Placement,
 }
 
@@ -31,8 +32,13 @@ impl RandomWeights {
             seed,
             neutral_gain: if config.norm == NormKind::OffsetRms { 0.0 } else { 1.0 },
             key_gain,
+            is_bf16: placement.kind() == Kind::BFloat16,
             placement,
         }
+    }
+
+    pub(crate) fn stored_in_bf16(self, is_bf16: bool) -> Self {
+        Self { is_bf16, ..self }
     }
 
     /// At least the first `count` values of a tensor.
@@ -66,6 +72,18 @@ impl Weights for RandomWeights {
     fn get(&self, name: &str, shape: &[i64]) -> Result<Tensor, Error> {
         let count = shape.iter().product();
         Ok(self.values(name, shape, count)?.f_narrow(0, 0, count)?.f_view(shape)?)
+    }
+
+    fn kind(&self) -> Kind {
+        self.placement.kind()
+    }
+
+    fn stays_in_bf16(&self) -> bool {
+        self.is_bf16 && holds_bf16(self.placement)
+    }
+
+    fn stored(&self, name: &str, shape: &[i64]) -> Result<Option<Tensor>, Error> {
+        self.stays_in_bf16().then(|| Ok(self.get(name, shape)?.f_to_kind(Kind::BFloat16)?)).transpose()
     }
 
     fn rows(&self, name: &str, shape @ [_, width]: [i64; 2], rows: &[usize]) -> Result<Tensor, Error> {

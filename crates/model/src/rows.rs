@@ -1,8 +1,8 @@
 //! What one batch gives at one site.
 
+use dissensus_tensor::{fetch, indices, to_vec};
 use tch::Tensor;
 
-use crate::decoder::indices;
 use crate::{Error, Point, Site};
 
 /// What some prompts give at one site, on the model's device.
@@ -15,6 +15,7 @@ pub struct Rows {
     choice: Choice,
     /// All the site's activations, if they are in a graph.
     pub(crate) whole: Option<Tensor>,
+    on_host: Option<Tensor>,
 }
 
 /// Which of a site's rows are read.
@@ -36,18 +37,27 @@ enum Pooling {
 impl Rows {
     pub(crate) fn of(site: Site, x: &Tensor, choice: Choice, keeps_graph: bool) -> Result<Self, Error> {
         let values = choice.pick(x, Pooling::Mean)?;
-        let rows = Self { site, values, choice, whole: keeps_graph.then(|| x.shallow_clone()) };
-        // A sum takes one pass, and is not finite if any value is not. Scores hold minus infinity by design.
+        Ok(Self { site, values, choice, whole: keeps_graph.then(|| x.shallow_clone()), on_host: None })
+    }
+
+    /// Refuses rows that are not finite. Scores hold minus infinity by design.
+    pub(crate) fn checked(self) -> Result<Self, Error> {
+        // A sum takes one pass, and is not finite if any value is not.
         let is_finite =
             |x: &Tensor| Ok::<_, Error>(x.f_detach()?.f_sum(None)?.f_double_value(&[])?.is_finite());
-        if !matches!(site, Site::Block(_, Point::Scores)) && !is_finite(&rows.values)? {
-            for (prompt, own) in rows.each()? {
+        if !matches!(self.site, Site::Block(_, Point::Scores)) && !is_finite(&self.values)? {
+            for (prompt, own) in self.each()? {
                 if !is_finite(&own)? {
-                    return Err(Error::NotFinite { site, prompt });
+                    return Err(Error::NotFinite { site: self.site, prompt });
                 }
             }
         }
-        Ok(rows)
+        Ok(self)
+    }
+
+    /// With a copy on the host, which can be read while the device goes on. Logits are too wide to copy unasked.
+    pub(crate) fn fetched(self) -> Result<Self, Error> {
+        Ok(Self { on_host: (self.site != Site::Logits).then(|| fetch(&self.values)).transpose()?, ..self })
     }
 
     /// Each prompt's index and its number of rows, in the order of `values`.
@@ -69,7 +79,7 @@ impl Rows {
         &self,
         mut take: impl FnMut(usize, &[f32]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let values = dissensus_tensor::to_vec(&self.values).map_err(Error::from)?;
+        let values = to_vec(self.on_host.as_ref().unwrap_or(&self.values)).map_err(Error::from)?;
         let per_row = values.len() / self.prompts().map(|(_, count)| count).sum::<usize>();
         let mut rest = &values[..];
         self.prompts().try_for_each(|(prompt, count)| {
@@ -81,7 +91,7 @@ impl Rows {
     /// do, so its gradient is the sum of theirs.
     pub(crate) fn of_gradient(&self, gradient: &Tensor) -> Result<Self, Error> {
         let values = self.choice.pick(gradient, Pooling::Sum)?;
-        Ok(Self { site: self.site, values, choice: self.choice.clone(), whole: None })
+        Ok(Self { site: self.site, values, choice: self.choice.clone(), whole: None, on_host: None })
     }
 }
 

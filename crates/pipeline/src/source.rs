@@ -3,6 +3,7 @@
 use dissensus_model::{Error, Example, Model, Rows, Site, Tokenizer};
 use dissensus_store::Observer;
 use dissensus_study::{Input, Leanings, LensSample, ModelCard, Patch, Readout, SourceError, StateSource};
+use dissensus_tensor::{indices, to_vec};
 use ndarray::{Array2, ArrayView2, aview1};
 
 use crate::forecast::Count;
@@ -29,6 +30,15 @@ enum Purpose {
     State(f32),
     /// It scores one token of the answer with this index.
     Answer(usize, u32),
+}
+
+/// Streamed weights are read again for each step, and a GPU needs full batches.
+pub(crate) fn passages_per_step(model: &Model) -> usize {
+    match model.placement().device.is_cuda() {
+        _ if model.streams() => 1_024,
+        true => 256,
+        false => 32,
+    }
 }
 
 impl<'a> ModelSource<'a> {
@@ -109,12 +119,17 @@ impl<'a> ModelSource<'a> {
             parts.into_iter().map(|(input, part)| ((input, part.purpose), part.example)).unzip();
         let keep = |rows: Rows| {
             if rows.site == Site::Logits {
-                let logs = rows.values.f_log_softmax(-1, None)?;
-                for (row, (part, _)) in (0..).zip(rows.prompts()) {
-                    if let (input, Purpose::Answer(index, token)) = purposes[part] {
-                        readouts[input].answers[index] += logs.f_double_value(&[row, token.into()])? as f32;
-                    }
-                }
+                let asked = rows.prompts().filter_map(|(part, _)| match purposes[part] {
+                    (input, Purpose::Answer(index, token)) => Some(((input, index), token as usize)),
+                    _ => None,
+                });
+                let (places, tokens): (Vec<_>, Vec<_>) = asked.unzip();
+                let tokens = indices(tokens, rows.values.device())?.f_unsqueeze(1)?;
+                let logs = to_vec(&rows.values.f_log_softmax(-1, None)?.f_gather(1, &tokens, false)?)?;
+                places
+                    .into_iter()
+                    .zip(logs)
+                    .for_each(|((input, index), log)| readouts[input].answers[index] += log);
                 return Ok(());
             }
             let layer = sites.partition_point(|&shallower| shallower < rows.site);
@@ -180,6 +195,10 @@ impl StateSource for ModelSource<'_> {
         self.capture(shallow, &[Site::Embed], &mut readouts)?;
         self.capture(deep, &outputs, &mut readouts)?;
         Ok(readouts)
+    }
+
+    fn passages_per_step(&self) -> usize {
+        passages_per_step(self.model)
     }
 
     fn patch(&self, input: &Input<'_>, patches: &[Patch]) -> Result<Option<Array2<f32>>, SourceError> {

@@ -11,12 +11,13 @@ use memmap2::{Mmap, MmapOptions};
 use safetensors::{Dtype, SafeTensors};
 use tch::{Device, Kind, Tensor};
 
+use crate::mapped::owning;
 use crate::{Error, Matrix, torch};
 
 /// An open file of tensors whose header has been checked against its length.
 ///
 /// A loaded tensor is mapped only while it is copied to its device, so the file adds at most one
-/// tensor to the memory in use. No `Tensor` that is handed out points into it.
+/// tensor to the memory in use.
 #[derive(Debug)]
 pub struct TensorFile {
     path: PathBuf,
@@ -149,6 +150,19 @@ impl TensorFile {
         // Sent as it is stored: a copy that converts would do so on the CPU, and send twice the bytes.
         loaded.f_copy_(&source.tensor.f_to_device(device)?)?;
         Ok(loaded)
+    }
+
+    /// A floating-point tensor in the type that it is stored in. On the CPU it is the file's own pages, mapped until the
+    /// last view of it is dropped, so it takes no time to load, and processes share it.
+    ///
+    /// # Safety
+    ///
+    /// It must never be written to.
+    pub unsafe fn share(&self, name: &str, device: Device) -> Result<Tensor, Error> {
+        match self.view(name, None, MmapOptions::new().populate())? {
+            View { tensor, mapping: Some(mapping) } if device == Device::Cpu => owning(&tensor, mapping),
+            view => Ok(view.tensor.f_to_device(device)?),
+        }
     }
 
     /// A copy of some rows of a matrix, in the order given. No others are read.

@@ -1,5 +1,5 @@
 //! The edge between dissensus and libtorch: choosing a device, reading and writing the files of safetensors and
-//! `torch.save`, and the matrix product.
+//! `torch.save`, the matrix product, and the fused steps of a block.
 //!
 //! ```
 //! use dissensus_tensor::{DeviceChoice, Dtype, Placement, linear, tch::Tensor, to_vec};
@@ -10,34 +10,33 @@
 //! # Ok::<(), dissensus_tensor::Error>(())
 //! ```
 
+mod attention;
 mod cuda;
 mod device;
 mod error;
 mod file;
+mod fused;
+mod kernels;
+mod mapped;
 mod matrix;
 mod memory;
 mod precision;
 mod product;
 mod torch;
+mod transfer;
 mod writer;
 
+pub use attention::{PackedAttention, Scoring, Span};
 pub use cuda::{Nvrtc, Obstacle, prepare_libtorch};
 pub use device::{DeviceChoice, Libtorch, Placement};
 pub use error::Error;
 pub use file::TensorFile;
+pub use fused::{Gate, gated, rms_norm, rotate};
 pub use matrix::{Matrix, weighted_sums};
 pub use memory::{available_memory, reuse_freed_memory};
 pub use precision::{Dtype, has_native_bf16};
 pub use product::linear;
 pub use tch;
 pub use torch::{Saved, save_torch};
+pub use transfer::{fetch, indices, send, to_vec};
 pub use writer::{Element, Layout, TensorWriter};
-
-/// A tensor's values as f32, row after row, from any device and type.
-pub fn to_vec(tensor: &tch::Tensor) -> Result<Vec<f32>, Error> {
-    let tensor =
-        tensor.f_detach()?.f_to_device(tch::Device::Cpu)?.f_to_kind(tch::Kind::Float)?.f_contiguous()?;
-    let mut values = vec![0.0; tensor.numel()];
-    tensor.f_copy_data(&mut values, tensor.numel())?;
-    Ok(values)
-}

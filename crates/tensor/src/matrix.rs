@@ -1,5 +1,7 @@
 //! A large matrix of which only parts are ever copied.
 
+use std::cell::RefCell;
+
 use tch::{Device, Kind, Tensor};
 
 use crate::Error;
@@ -13,6 +15,8 @@ const ROWS_CONVERTED: i64 = 4_096;
 #[derive(Debug)]
 pub struct Matrix {
     view: View,
+    /// A copy on its GPU.
+    held: RefCell<Option<Tensor>>,
     device: Device,
 }
 
@@ -24,12 +28,12 @@ impl Matrix {
 
     pub(crate) fn from_view(view: View, device: Device) -> Result<Self, Error> {
         view.tensor.size2()?;
-        Ok(Self { view, device })
+        Ok(Self { view, held: RefCell::default(), device })
     }
 
     /// The bytes that [`hold`](Self::hold) would take on the device.
     pub fn bytes_to_hold(&self) -> u64 {
-        let tensor = &self.view.tensor;
+        let tensor = self.nearest();
         if tensor.device() == self.device {
             0
         } else {
@@ -38,15 +42,26 @@ impl Matrix {
     }
 
     /// Copies it to its GPU once, where otherwise each use sends the part that it needs. The CPU needs no copy.
-    pub fn hold(&mut self) -> Result<(), Error> {
-        if self.view.tensor.device() != self.device {
-            self.view = View { tensor: self.view.tensor.f_to_device(self.device)?, mapping: None };
+    pub fn hold(&self) -> Result<(), Error> {
+        if self.bytes_to_hold() > 0 {
+            // Turned once it is there, if it is stored by columns.
+            self.held.replace(Some(self.view.tensor.f_to_device(self.device)?.f_contiguous()?));
         }
         Ok(())
     }
 
+    /// Frees that copy.
+    pub fn release(&self) {
+        self.held.take();
+    }
+
+    fn nearest(&self) -> Tensor {
+        self.held.borrow().as_ref().unwrap_or(&self.view.tensor).shallow_clone()
+    }
+
     /// The transpose, without a copy.
     pub fn transposed(mut self) -> Result<Self, Error> {
+        self.release();
         self.view.tensor = self.view.tensor.f_tr()?;
         Ok(self)
     }
@@ -58,13 +73,13 @@ impl Matrix {
 
     /// Whether it is still in its file, so that [`rows`](Self::rows) copies.
     pub fn is_mapped(&self) -> bool {
-        self.view.mapping.is_some()
+        self.view.mapping.is_some() && self.held.borrow().is_none()
     }
 
     /// Some consecutive rows, contiguous.
     pub fn rows(&self, start: i64, count: i64) -> Result<Tensor, Error> {
-        let part = self.view.tensor.f_narrow(0, start, count)?;
-        if part.is_contiguous() && self.view.mapping.is_none() {
+        let part = self.nearest().f_narrow(0, start, count)?;
+        if part.is_contiguous() && !self.is_mapped() {
             return Ok(part.f_to_device(self.device)?.f_to_kind(Kind::Float)?);
         }
         // Columns of a stored matrix are gathered as they lie and then turned, which is far kinder to the caches.
@@ -76,7 +91,8 @@ impl Matrix {
 
     /// The rows with these indices.
     pub fn select(&self, indices: &Tensor) -> Result<Tensor, Error> {
-        let rows = self.view.tensor.f_index_select(0, &indices.f_to_device(self.view.tensor.device())?)?;
+        let matrix = self.nearest();
+        let rows = matrix.f_index_select(0, &indices.f_to_device(matrix.device())?)?;
         Ok(rows.f_to_device(self.device)?.f_to_kind(Kind::Float)?)
     }
 
@@ -88,7 +104,7 @@ impl Matrix {
         weights: &Tensor,
     ) -> Result<Tensor, Error> {
         // A graph would outlive the mapping.
-        let (matrix, weights) = (&self.view.tensor, weights.f_detach()?);
+        let (matrix, weights) = (&self.nearest(), weights.f_detach()?);
         if matrix.f_kind()? == Kind::Float && matrix.is_contiguous() && matrix.device() == self.device {
             return weighted_sums(matrix, indptr, indices, &weights);
         }

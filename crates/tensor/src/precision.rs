@@ -15,7 +15,8 @@ pub enum Dtype {
     /// A model settles this when it opens.
     #[default]
     Auto,
-    /// The reference, and the faster on a processor without bf16.
+    /// The reference, and the faster on a processor without bf16. There, weights that are stored in bf16 stay so, and
+    /// are widened as they are used.
     F32,
     /// Half the memory, and the faster on a device that has it.
     Bf16,
@@ -26,9 +27,7 @@ pub fn has_native_bf16(device: Device) -> bool {
     match (env::var("DISSENSUS_NATIVE_BF16").as_deref(), device) {
         (Ok("0"), _) => false,
         (Ok("1"), _) => true,
-        (_, Device::Cuda(index)) => {
-            Driver::load().and_then(|driver| driver.card(index)).is_some_and(|card| card.capability >= (8, 0))
-        }
+        (_, Device::Cuda(index)) => Driver::has_ampere(index),
         _ => {
             processor_has_bf16()
                 && env::var("ONEDNN_MAX_CPU_ISA").ok().is_none_or(|limit| allows_bf16(&limit))
@@ -45,6 +44,17 @@ fn processor_has_bf16() -> bool {
 #[cfg(not(target_arch = "x86_64"))]
 fn processor_has_bf16() -> bool {
     false
+}
+
+/// Whether the processor has Intel's matrix unit for bf16.
+pub(crate) fn has_amx() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    static FOUND: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        processor_has_bf16() && std::arch::x86_64::__cpuid_count(7, 0).edx & (1 << 22) != 0
+    });
+    #[cfg(not(target_arch = "x86_64"))]
+    static FOUND: &bool = &false;
+    *FOUND
 }
 
 /// libtorch's bf16 products are oneDNN's, which can be held to older instructions.

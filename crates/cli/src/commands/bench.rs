@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use crate::throughput::{DictionaryThroughput, LensThroughput, Throughput, Workload};
+use crate::throughput::{DictionaryThroughput, LensThroughput, Throughput, Workload, generation_rate};
 use anyhow::{Result, ensure};
 use dissensus::model::{Config, Model, Placement};
 use serde_json::{Value, json};
@@ -95,7 +95,9 @@ impl Args {
             "workload   tokens  computed  seconds  tokens/s  share of the product rate".into(),
         ]);
         let mut timings = Vec::new();
-        for (name, workload) in [("text", Workload::Text), ("readings", Workload::Readings)] {
+        for (name, workload) in
+            [("text", Workload::Text), ("readings", Workload::Readings), ("long", Workload::Long)]
+        {
             let timing = Throughput::measure(&model, workload, tokens)?;
             let Throughput { tokens, tokens_computed, seconds, tokens_per_second, product_gflops, .. } =
                 timing;
@@ -106,6 +108,8 @@ impl Args {
             ));
             timings.push(timing);
         }
+        let generated = generation_rate(&model)?;
+        lines.push(format!("Generation: {generated:.1} tokens a second"));
         drop(model);
 
         let features = self.features.unwrap_or(if placement.device.is_cuda() { 262_144 } else { 8_192 });
@@ -126,7 +130,7 @@ impl Args {
         }
         let shape = Config::published_json(name).ok();
         Ok(
-            json!({"model": name, "shape": shape, "blocks": blocks, "streams": streams, "timings": timings, "dictionary": dictionary, "lens": lens}),
+            json!({"model": name, "shape": shape, "blocks": blocks, "streams": streams, "timings": timings, "generated_per_second": generated, "dictionary": dictionary, "lens": lens}),
         )
     }
 }

@@ -17,11 +17,11 @@ mod sparsify;
 
 use dissensus_model::{HubOptions, Model};
 use dissensus_store::Size;
-use dissensus_tensor::available_memory;
+use dissensus_tensor::{Matrix, available_memory};
 use tch::Device;
 
 use self::place::Place;
-use crate::{Dictionary, Error, Sites};
+use crate::{Dictionary, Error, Sites, SparseCoder};
 
 /// Where a set keeps the dictionary of layer N.
 const LAYER_FOLDERS: [&str; 19] = [
@@ -76,8 +76,10 @@ impl Dictionary {
     /// than a quarter of a GPU.
     pub fn open(path: &str, options: &OpenOptions, device: Device) -> Result<Self, Error> {
         let dictionary = Self::open_mapped(path, options, device)?;
-        let has_room = available_memory(device).is_none_or(|all| dictionary.bytes_to_hold() <= all / 4);
-        if has_room { dictionary.held() } else { Ok(dictionary) }
+        if available_memory(device).is_none_or(|all| dictionary.bytes_to_hold() <= all / 4) {
+            dictionary.matrices().into_iter().try_for_each(Matrix::hold)?;
+        }
+        Ok(dictionary)
     }
 
     /// The same on a model's device, where a GPU holds the matrices if the model's memory has room to spare. It also takes
@@ -88,20 +90,8 @@ impl Dictionary {
             dictionary.card.sites_in(model)?;
             dictionary.shift = Some(folded.in_model(model, dictionary.card.widths[0])?);
         }
-        match model.reserve(dictionary.bytes_to_hold()) {
-            None => Ok(dictionary),
-            reservation => Self { _reservation: reservation, ..dictionary }.held(),
-        }
-    }
-
-    fn bytes_to_hold(&self) -> u64 {
-        self.encoder.weights.bytes_to_hold() + self.decoder.bytes_to_hold()
-    }
-
-    fn held(mut self) -> Result<Self, Error> {
-        self.encoder.weights.hold()?;
-        self.decoder.hold()?;
-        Ok(self)
+        dictionary.hold(model)?;
+        Ok(dictionary)
     }
 
     fn open_mapped(path: &str, options: &OpenOptions, device: Device) -> Result<Self, Error> {

@@ -8,14 +8,13 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use dissensus_store::{Repository, check_space};
-use dissensus_tensor::{Placement, TensorFile};
+use dissensus_tensor::{Placement, TensorFile, indices};
 use tch::{Kind, Tensor};
 
 pub(crate) use self::files::{is_stored_in_bf16, sizes};
 use self::lora::Lora;
 pub(crate) use self::source::Source;
 use crate::Error;
-use crate::decoder::indices;
 
 /// What the families put before the decoder's tensors. Multimodal models have several spellings.
 const PREFIXES: [&str; 7] = [
@@ -35,6 +34,26 @@ const EMBEDDINGS: [&str; 3] = ["embed_tokens.weight", "wte.weight", "embed_in.we
 pub(crate) trait Weights {
     fn get(&self, name: &str, shape: &[i64]) -> Result<Tensor, Error>;
     fn has(&self, name: &str) -> bool;
+
+    /// The precision that products with them are computed in.
+    fn kind(&self) -> Kind {
+        Kind::Float
+    }
+
+    /// Whether the matrices are stored in bf16, and are held so even where they are multiplied in f32.
+    fn stays_in_bf16(&self) -> bool {
+        false
+    }
+
+    /// A matrix exactly as it is stored, if it can be multiplied so. It is only ever read.
+    fn stored(&self, _name: &str, _shape: &[i64]) -> Result<Option<Tensor>, Error> {
+        Ok(None)
+    }
+
+    /// A matrix to multiply with in [`kind`](Self::kind), which may be held in less.
+    fn matrix(&self, name: &str, shape: &[i64]) -> Result<Tensor, Error> {
+        self.stored(name, shape)?.map_or_else(|| self.get(name, shape), Ok)
+    }
 
     /// In f32, without a rounding to the model's precision on the way.
     fn get_wide(&self, name: &str, shape: &[i64]) -> Result<Tensor, Error> {
@@ -59,12 +78,21 @@ fn select(matrix: &Tensor, rows: &[usize]) -> Result<Tensor, Error> {
     Ok(matrix.f_index_select(0, &indices(rows.iter().copied(), matrix.device())?)?)
 }
 
-/// Hands out other weights in f32.
+/// Whether weights that are stored in bf16 are held so. In f32 a GPU would widen them for every product.
+pub(crate) fn holds_bf16(placement: Placement) -> bool {
+    placement.kind() == Kind::BFloat16 || !placement.device.is_cuda()
+}
+
+/// Hands out other weights to compute with in f32.
 pub(crate) struct Widened<'a>(pub &'a dyn Weights);
 
 impl Weights for Widened<'_> {
     fn get(&self, name: &str, shape: &[i64]) -> Result<Tensor, Error> {
         self.0.get_wide(name, shape)
+    }
+
+    fn stored(&self, name: &str, shape: &[i64]) -> Result<Option<Tensor>, Error> {
+        self.0.stored(name, shape)
     }
 
     fn has(&self, name: &str) -> bool {
@@ -79,6 +107,7 @@ pub(crate) struct Checkpoint {
     lora: Option<Lora>,
     /// Whether the head and the embedding are one matrix, which may be stored under either name.
     is_tied: bool,
+    is_bf16: bool,
     placement: Placement,
 }
 
@@ -92,9 +121,9 @@ impl Checkpoint {
             .iter()
             .enumerate()
             .flat_map(|(at, file)| file.names().into_iter().map(move |name| (name, at)));
-        let (model, placement) =
-            (repository.name().to_owned(), placement.for_weights(files::is_bf16(&files)));
-        Ok(Self { model, file_of: names.collect(), placement, files, lora: None, is_tied: false })
+        let (model, is_bf16) = (repository.name().to_owned(), files::is_bf16(&files));
+        let placement = placement.for_weights(is_bf16);
+        Ok(Self { model, file_of: names.collect(), placement, files, lora: None, is_tied: false, is_bf16 })
     }
 
     /// A language model's, with any adapter.
@@ -180,6 +209,25 @@ impl Weights for Checkpoint {
 
     fn get_wide(&self, name: &str, shape: &[i64]) -> Result<Tensor, Error> {
         self.load(name, shape, Kind::Float)
+    }
+
+    fn kind(&self) -> Kind {
+        self.placement.kind()
+    }
+
+    fn stays_in_bf16(&self) -> bool {
+        self.is_bf16 && self.lora.is_none() && holds_bf16(self.placement)
+    }
+
+    #[allow(unsafe_code, reason = "the weights stay in their file")]
+    fn stored(&self, name: &str, shape: &[i64]) -> Result<Option<Tensor>, Error> {
+        let (file, stored) = self.checked(name, shape)?;
+        let held = if self.stays_in_bf16() { Kind::BFloat16 } else { self.kind() };
+        if self.adapter_of(name).is_some() || file.kind(stored)? != held {
+            return Ok(None);
+        }
+        // SAFETY: the decoder only reads its matrices, and `Model::weight` hands out copies.
+        Ok(Some(unsafe { file.share(stored, self.placement.device) }?))
     }
 
     /// A tied head counts as there only where it differs from the embedding.

@@ -100,10 +100,14 @@ impl Attention {
             }
         };
         if let Some(rotation) = turn_queries {
-            queries = by_head(show(Point::RotatedQuery, rotation.apply(&queries)?.f_flatten(1, 2)?)?)?;
+            queries = by_head(show(
+                Point::RotatedQuery,
+                rotation.apply(&queries, self.query.kind)?.f_flatten(1, 2)?,
+            )?)?;
         }
         if let Some(rotation) = turn_keys.filter(|_| self.key.is_some()) {
-            keys = by_head(show(Point::RotatedKey, rotation.apply(&keys)?.f_flatten(1, 2)?)?)?;
+            keys =
+                by_head(show(Point::RotatedKey, rotation.apply(&keys, self.query.kind)?.f_flatten(1, 2)?)?)?;
         }
         let [queries, keys, values] = [queries, keys, values].map(|x| self.query.narrowed(&x));
         Ok(Heads { config, window: self.own.window, queries: queries?, keys: keys?, values: values? })

@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use dissensus_tensor::indices;
 use tch::{Device, Tensor};
 
-use super::indices;
 use super::plan::Plan;
 use super::rotary::Rotation;
 use crate::Error;
@@ -40,7 +40,7 @@ impl Batch {
     }
 
     pub(super) fn plan(&self, heads: [usize; 2], asking: Option<&Asking>) -> Result<Rc<Plan>, Error> {
-        let plan = |rows: &[usize]| Plan::new(heads, &self.packing, rows, self.device);
+        let plan = |rows: &[usize]| Ok(Plan::new(heads, &self.packing, rows));
         match asking {
             Some(asking) => plan(&asking.listed).map(Rc::new),
             None => once(&self.plans, heads, || plan(&Vec::from_iter(0..self.packing.ids.len()))),

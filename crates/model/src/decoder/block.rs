@@ -34,8 +34,8 @@ pub(super) struct Branch<Part> {
 }
 
 impl<Part> Branch<Part> {
-    fn input(&self, x: &Tensor, sites: [Site; 2], pass: &mut Pass<'_>) -> Flow<Tensor> {
-        self.before.as_ref().map_or(Ok(x.shallow_clone()), |norm| norm.show(x, sites, pass))
+    fn input(&self, x: &Tensor, sites: [Site; 2], kind: Kind, pass: &mut Pass<'_>) -> Flow<Tensor> {
+        self.before.as_ref().map_or(Ok(x.shallow_clone()), |norm| norm.show(x, sites, kind, pass))
     }
 }
 
@@ -49,17 +49,17 @@ impl Block {
     ) -> Flow<Tensor> {
         let (Self { index, mixer, mlp, .. }, site, rules) =
             (self, |point| Site::Block(self.index, point), pass.rules);
-        let input = mixer.input(&x, [Point::AttnScale, Point::AttnNormalized].map(site), pass)?;
+        let kind = if let Mixer::Attention(own) = &mixer.part { own.query.kind } else { Kind::Float };
+        let input = mixer.input(&x, [Point::AttnScale, Point::AttnNormalized].map(site), kind, pass)?;
         let asking = pass.narrow(*index)?.map(|rows| batch.asking(rows)).transpose()?;
         let output = match &mixer.part {
             Mixer::Attention(own) => own.forward(config, &input, batch, asking.as_ref(), pass)?,
             Mixer::Linear(own) => own.forward(&input, asking.as_ref(), pass)?,
         };
-        // What is added is f32, so the residual stream never rounds to the weights' precision.
-        let output = optional_norm(&mixer.after, pass.at(site(Point::RawAttnOut), output)?, rules)?
-            .f_to_kind(Kind::Float)?;
+        let output = optional_norm(&mixer.after, pass.at(site(Point::RawAttnOut), output)?, rules)?;
         let before = asked(asking.as_ref(), &x)?;
-        let mut x = before.f_add(&pass.at(site(Point::AttnOut), output)?)?;
+        // The sums are f32, so the residual stream never rounds to the weights' precision.
+        let mut x = before.f_add(&pass.at_unrounded(site(Point::AttnOut), output)?)?;
         if config.wiring != Wiring::Parallel {
             x = pass.at(site(Point::ResidMid), x)?;
         }
@@ -68,10 +68,14 @@ impl Block {
             site(Point::MlpIn),
             if config.wiring == Wiring::Parallel { before } else { x.shallow_clone() },
         )?;
-        let input = mlp.input(&residual, [Point::Scale, Point::Normalized].map(site), pass)?;
+        let kind = match &mlp.part {
+            Feed::Dense(own) if !pass.wants(site(Point::RawMlpIn)) => own.gate.kind,
+            _ => Kind::Float,
+        };
+        let input = mlp.input(&residual, [Point::Scale, Point::Normalized].map(site), kind, pass)?;
         let input = pass.at(site(Point::RawMlpIn), input)?;
         let output = optional_norm(&mlp.after, mlp.part.forward(*index, &input, &residual, pass)?, rules)?;
-        x = x.f_add(&pass.at(site(Point::MlpOut), output)?)?;
+        x = x.f_add(&pass.at_unrounded(site(Point::MlpOut), output)?)?;
 
         if let Some(own) = &self.token_input {
             x = x.f_add(&own.forward(

@@ -80,16 +80,16 @@ impl Experts {
             let stacked = |part: &str, rows: usize, columns: usize| {
                 Ok::<_, Error>(
                     weights
-                        .get(&format!("{name}.{part}"), &[experts, rows, columns].map(|size| size as i64))?
+                        .matrix(&format!("{name}.{part}"), &[experts, rows, columns].map(|size| size as i64))?
                         .f_unbind(0)?,
                 )
             };
             let expert = |(both, down): (Tensor, Tensor)| {
-                let [gate, up] = Linear { weight: both, bias: None }.parted(1)?;
+                let [gate, up] = Linear { weight: both, bias: None, kind: weights.kind() }.parted(1)?;
                 Ok(Mlp {
                     gate,
                     up: Some(up),
-                    down: Linear { weight: down, bias: None },
+                    down: Linear { weight: down, bias: None, kind: weights.kind() },
                     activation: config.activation,
                 })
             };

@@ -32,7 +32,7 @@ pub(super) struct Norms {
 }
 
 impl Feed {
-    /// `x` is `residual` after any norm. The result is f32.
+    /// `x` is `residual` after any norm.
     pub(super) fn forward(
         &self,
         block: usize,
@@ -42,7 +42,7 @@ impl Feed {
     ) -> Flow<Tensor> {
         let (site, rules) = (Site::Block(block, Point::RawMlpOut), pass.rules);
         let output = match self {
-            Self::Dense(mlp) => mlp.forward(block, x, pass)?.f_to_kind(Kind::Float)?,
+            Self::Dense(mlp) => mlp.forward(block, x, pass)?,
             Self::Routed { experts, shared: None } => experts.forward(block, x, x, pass)?,
             Self::Routed { experts, shared: Some((mlp, gate)) } => {
                 let shared = mlp.apply(x, rules, |_, x| Ok::<_, Error>(x))?;
@@ -57,7 +57,7 @@ impl Feed {
                 return Ok(norms.after_mlp.apply(&pass.at(site, own)?, rules)?.f_add(&mixed)?);
             }
         };
-        pass.at(site, output)
+        pass.at_unrounded(site, output)
     }
 
     pub(super) fn load(

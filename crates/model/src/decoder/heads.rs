@@ -1,5 +1,6 @@
 //! Causal attention over packed rows.
 
+use dissensus_tensor::Scoring;
 use tch::{Kind, Tensor};
 
 use super::layers::soft_cap;
@@ -19,6 +20,15 @@ impl Heads<'_> {
     /// The heads' outputs, `[asking rows, heads × head width]`, with no pattern kept.
     pub(super) fn mix(&self, plan: &Plan) -> Result<Tensor, Error> {
         let (rows, heads, head_width) = self.queries.size3()?;
+        let scoring = Scoring {
+            scale: self.config.attention_scale,
+            window: self.window,
+            cap: self.config.attention_cap,
+        };
+        if let Some(mixed) = plan.packed.attend([&self.queries, &self.keys, &self.values], scoring)? {
+            return Ok(mixed.f_flatten(1, 2)?);
+        }
+        let plan = plan.rectangles(self.queries.device())?;
         // The heads that share keys are treated as further queries of one head, so keys are never repeated.
         let group_width = heads / self.keys.size3()?.1 * head_width;
         let queries = self.queries.f_reshape([-1, group_width])?;

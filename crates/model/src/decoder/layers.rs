@@ -1,6 +1,6 @@
 //! Linear maps and norms.
 
-use dissensus_tensor::linear;
+use dissensus_tensor::{linear, rms_norm};
 use tch::{Kind, Tensor};
 
 use crate::checkpoint::Weights;
@@ -8,9 +8,10 @@ use crate::config::{Activation, NormKind};
 use crate::{Config, Error, Flow, Pass, Rules, Site};
 
 pub(super) struct Linear {
-    /// `[out, in]`
+    /// `[out, in]`, perhaps in less precision than it is multiplied in.
     pub weight: Tensor,
     pub bias: Option<Tensor>,
+    pub kind: Kind,
 }
 
 impl Linear {
@@ -22,7 +23,8 @@ impl Linear {
     ) -> Result<Self, Error> {
         let shape = shape.map(|length| length as i64);
         Ok(Self {
-            weight: weights.get(&format!("{name}.weight"), &shape)?,
+            kind: weights.kind(),
+            weight: weights.matrix(&format!("{name}.weight"), &shape)?,
             bias: bias.then(|| weights.get(&format!("{name}.bias"), &shape[..1])).transpose()?,
         })
     }
@@ -35,12 +37,13 @@ impl Linear {
     ) -> Result<[Self; PARTS], Error> {
         let shape = [inputs as i64, (PARTS * outputs) as i64];
         let matrices = weights
-            .get(&format!("{name}.weight"), &shape)?
+            .matrix(&format!("{name}.weight"), &shape)?
             .f_tr()?
             .f_contiguous()?
             .f_chunk(PARTS as i64, 0)?;
         let biases = weights.get(&format!("{name}.bias"), &shape[1..])?.f_chunk(PARTS as i64, 0)?;
         Ok(std::array::from_fn(|part| Self {
+            kind: weights.kind(),
             weight: matrices[part].shallow_clone(),
             bias: Some(biases[part].shallow_clone()),
         }))
@@ -57,23 +60,29 @@ impl Linear {
         };
         let (weights, biases) = (parts(&self.weight)?, self.bias.as_ref().map(parts).transpose()?);
         Ok(std::array::from_fn(|part| Self {
+            kind: self.kind,
             weight: weights[part].shallow_clone(),
             bias: biases.as_ref().map(|all| all[part].shallow_clone()),
         }))
     }
 
-    /// The result has the weights' precision.
+    /// The result has the map's precision.
     pub(super) fn apply(&self, x: &Tensor) -> Result<Tensor, Error> {
         Ok(linear(&self.narrowed(x)?, &self.weight, self.bias.as_ref())?)
     }
 
-    /// `x` in the weights' precision.
+    /// `x` in the map's precision.
     pub(super) fn narrowed(&self, x: &Tensor) -> Result<Tensor, Error> {
-        Ok(x.f_to_kind(self.weight.f_kind()?)?)
+        Ok(x.f_to_kind(self.kind)?)
+    }
+
+    /// The weights in that precision.
+    pub(super) fn matrix(&self) -> Result<Tensor, Error> {
+        self.narrowed(&self.weight)
     }
 }
 
-/// A norm over the last axis. It gives f32.
+/// A norm over the last axis. It computes in f32.
 pub(super) struct Norm {
     pub kind: NormKind,
     pub epsilon: f64,
@@ -117,7 +126,16 @@ impl Norm {
     }
 
     pub(super) fn apply(&self, x: &Tensor, rules: Rules) -> Result<Tensor, Error> {
-        self.apply_gain(&self.normalize(x, rules)?)
+        self.apply_as(x, rules, Kind::Float)
+    }
+
+    fn apply_as(&self, x: &Tensor, rules: Rules, kind: Kind) -> Result<Tensor, Error> {
+        match &self.gain {
+            Some(gain) if self.kind != NormKind::Layer && rules.is_gradient() => {
+                Ok(rms_norm(x, gain, self.epsilon, kind)?)
+            }
+            _ => Ok(self.apply_gain(&self.normalize(x, rules)?)?.f_to_kind(kind)?),
+        }
     }
 
     /// `x` in f32 and centred if this norm centres, and what each row of that is divided by.
@@ -130,13 +148,18 @@ impl Norm {
         Ok((x, mean_square.f_add_scalar(self.epsilon)?.f_sqrt()?))
     }
 
-    /// Like [`apply`](Self::apply), showing what each token is divided by and the result before the gain.
+    /// Like [`apply`](Self::apply), showing what each token is divided by and the result before the gain. The result is
+    /// for a product in the precision `kind`, and may have that already.
     pub(super) fn show(
         &self,
         x: &Tensor,
         [scale, normalized]: [Site; 2],
+        kind: Kind,
         pass: &mut Pass<'_>,
     ) -> Flow<Tensor> {
+        if !pass.wants(scale) && !pass.wants(normalized) {
+            return Ok(self.apply_as(x, pass.rules, kind)?);
+        }
         let x = if pass.wants(scale) {
             let (x, size) = self.measure(x)?;
             x.f_div(&pass.at(scale, size)?)?

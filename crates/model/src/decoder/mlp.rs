@@ -1,5 +1,6 @@
 //! A block's MLP, gated or plain.
 
+use dissensus_tensor::{Gate, gated};
 use tch::{Device, Tensor};
 
 use super::layers::{Linear, activate};
@@ -48,13 +49,18 @@ impl Mlp {
         rules: Rules,
         mut show: impl FnMut(Point, Tensor) -> Result<Tensor, E>,
     ) -> Result<Tensor, E> {
-        let mut neurons = activate(self.activation, show(Point::NeuronsPre, self.gate.apply(x)?)?, rules)?;
-        if let Some(up) = &self.up {
-            neurons = neurons.f_mul_(&show(Point::NeuronsLinear, up.apply(x)?)?)?;
-            if !rules.is_gradient() {
-                neurons = neurons.f_lerp(&neurons.f_detach()?, 0.5)?;
+        let pre = show(Point::NeuronsPre, self.gate.apply(x)?)?;
+        let up = self.up.as_ref().map(|up| show(Point::NeuronsLinear, up.apply(x)?)).transpose()?;
+        let neurons = match (up, self.activation) {
+            (None, activation) => activate(activation, pre, rules)?,
+            (Some(up), activation) if !rules.is_gradient() => {
+                let neurons = activate(activation, pre, rules)?.f_mul_(&up)?;
+                neurons.f_lerp(&neurons.f_detach()?, 0.5)?
             }
-        }
+            (Some(up), Activation::Silu) => gated(Gate::Silu, pre, &up).map_err(Error::from)?,
+            (Some(up), Activation::GeluTanh) => gated(Gate::GeluTanh, pre, &up).map_err(Error::from)?,
+            (Some(up), activation) => activate(activation, pre, rules)?.f_mul_(&up)?,
+        };
         Ok(self.down.apply(&show(Point::NeuronsPost, neurons)?)?)
     }
 

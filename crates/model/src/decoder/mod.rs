@@ -48,8 +48,8 @@ pub(crate) struct Decoder {
     /// The config and the weights.
     pub files: Vec<PathBuf>,
     weights: Box<dyn Weights + Send>,
-    /// Whether parts are let go after use.
-    streaming: Cell<bool>,
+    /// How many of the first blocks are kept after use. With none, the tables are not either.
+    held: Cell<usize>,
     embedding: Slot<Embedding>,
     blocks: Vec<Slot<Block>>,
     head: Slot<Head>,
@@ -65,11 +65,11 @@ impl Decoder {
         Self {
             shape: config.shape(),
             blocks: (0..config.blocks()).map(|_| Slot::empty()).collect(),
+            held: Cell::new(config.blocks()),
             config,
             placement,
             files,
             weights,
-            streaming: Cell::new(false),
             embedding: Slot::empty(),
             head: Slot::empty(),
         }
@@ -85,11 +85,17 @@ impl Decoder {
         self.head.clear();
     }
 
-    pub(crate) fn set_streaming(&self, streaming: bool) {
-        self.streaming.set(streaming);
-        if streaming {
-            self.unload();
+    /// From now on it keeps only so many of its first blocks, and reads the others again in each pass.
+    pub(crate) fn hold(&self, blocks: usize) {
+        self.held.set(blocks);
+        match blocks {
+            0 => self.unload(),
+            _ => self.blocks.iter().skip(blocks).for_each(Slot::clear),
         }
+    }
+
+    pub(crate) fn holds_all(&self) -> bool {
+        self.held.get() >= self.blocks.len()
     }
 
     /// Asks for every weight that a pass could need.
@@ -139,7 +145,7 @@ impl Decoder {
     /// From the last block's output to the logits.
     fn finish(&self, x: &Tensor, pass: &mut Pass<'_>) -> Flow<()> {
         let head = self.head()?;
-        let x = head.norm.show(x, [Site::FinalScale, Site::FinalNormalized], pass)?;
+        let x = head.norm.show(x, [Site::FinalScale, Site::FinalNormalized], Kind::Float, pass)?;
         pass.at(Site::Logits, head.logits(&self.config, self.weights(), &x)?).map(drop)
     }
 
@@ -157,16 +163,16 @@ impl Decoder {
     }
 
     fn embedding(&self) -> Result<Part<'_, Embedding>, Error> {
-        let keep = !self.streaming.get();
+        let keep = self.held.get() > 0;
         self.embedding.get(keep, || Embedding::load(&self.config, self.weights(), keep))
     }
 
     fn block(&self, index: usize) -> Result<Part<'_, Block>, Error> {
-        self.blocks[index].get(!self.streaming.get(), || Block::load(&self.config, self.weights(), index))
+        self.blocks[index].get(index < self.held.get(), || Block::load(&self.config, self.weights(), index))
     }
 
     fn head(&self) -> Result<Part<'_, Head>, Error> {
-        self.head.get(!self.streaming.get(), || Head::load(&self.config, self.weights(), &*self.embedding()?))
+        self.head.get(self.held.get() > 0, || Head::load(&self.config, self.weights(), &*self.embedding()?))
     }
 }
 
@@ -216,10 +222,4 @@ impl HookedModel for Decoder {
 
 fn widened(ids: &[u32]) -> Vec<usize> {
     ids.iter().map(|&id| id as usize).collect()
-}
-
-/// An index tensor on a device.
-pub(crate) fn indices(values: impl IntoIterator<Item = usize>, device: tch::Device) -> Result<Tensor, Error> {
-    let values: Vec<i64> = values.into_iter().map(|value| value as i64).collect();
-    Ok(Tensor::f_from_slice(&values)?.f_to_device(device)?)
 }

@@ -147,7 +147,7 @@ impl Named {
             ("V", own.value.as_ref()),
             ("gate", own.gate.as_ref()),
         ] {
-            let Some(Linear { weight, bias }) = map else { continue };
+            let Some(Linear { weight, bias, .. }) = map else { continue };
             self.add(&format!("attn.W_{letter}"), &by_head(weight)?.f_transpose(1, 2)?);
             bias.as_ref()
                 .map(by_head)

@@ -1,11 +1,13 @@
-//! Arranges a batch's attention as a few rectangular calls.
+//! Arranges a batch's attention: for a fused kernel where one serves, and else as a few rectangular calls.
 //!
-//! Attention is the one step that needs rectangles. Each prompt's new rows are a span of queries
-//! over that prompt's path of keys, and spans of like size are stacked and padded.
+//! Each prompt's new rows are a span of queries over that prompt's path of keys. For rectangles, spans of like size are
+//! stacked and padded.
 
+use std::cell::OnceCell;
+
+use dissensus_tensor::{PackedAttention, indices};
 use tch::{Device, Tensor};
 
-use super::indices;
 use crate::Error;
 use crate::packing::Packing;
 
@@ -15,6 +17,12 @@ const MAX_SPAN: usize = 256;
 const MAX_KEYS: usize = 16_384;
 
 pub(super) struct Plan {
+    pub packed: PackedAttention,
+    heads: [usize; 2],
+    rectangles: OnceCell<Rectangles>,
+}
+
+pub(super) struct Rectangles {
     pub stacks: Vec<Stack>,
     /// Picks each query's result for each key-value head from the stacks' results laid end to end.
     pub results: Tensor,
@@ -40,18 +48,40 @@ struct Span<'a> {
 
 impl Plan {
     /// `rows` are the rows that ask, ascending.
-    pub(super) fn new(
+    pub(super) fn new(heads: [usize; 2], packing: &Packing, mut rows: &[usize]) -> Self {
+        let of_prompt = |path: &Vec<usize>| {
+            // Rows are numbered as prompts bring them, so those not yet taken up to here are this prompt's.
+            let own = rows
+                .split_off(..rows.partition_point(|row| Some(&(packing.first_row + row)) <= path.last()))?;
+            let positions: Vec<usize> = own.iter().map(|&row| packing.positions[row]).collect();
+            Some(dissensus_tensor::Span { path: path[..=*positions.last()?].to_vec(), positions })
+        };
+        let packed = PackedAttention::new(packing.paths.iter().filter_map(of_prompt).collect());
+        Self { packed, heads, rectangles: OnceCell::new() }
+    }
+
+    pub(super) fn rectangles(&self, device: Device) -> Result<&Rectangles, Error> {
+        match self.rectangles.get() {
+            Some(known) => Ok(known),
+            None => Rectangles::new(self.heads, &self.packed, device)
+                .map(|new| self.rectangles.get_or_init(|| new)),
+        }
+    }
+}
+
+impl Rectangles {
+    fn new(
         heads @ [_, kv_heads]: [usize; 2],
-        packing: &Packing,
-        rows: &[usize],
+        packed: &PackedAttention,
         device: Device,
     ) -> Result<Self, Error> {
-        let mut spans = spans(packing, rows);
+        let mut spans = spans(packed);
+        let rows: usize = spans.iter().map(|span| span.queries.len()).sum();
         spans.sort_by_key(|span| (span.queries.len(), span.path.len()));
         // A call on a GPU costs far more than its padding does.
         let call_cost = if device.is_cuda() { 1 << 20 } else { 1 << 10 };
 
-        let (mut stacks, mut results, mut filled) = (Vec::new(), vec![0; rows.len() * kv_heads], 0);
+        let (mut stacks, mut results, mut filled) = (Vec::new(), vec![0; rows * kv_heads], 0);
         let mut rest = &spans[..];
         while !rest.is_empty() {
             let stacked;
@@ -71,19 +101,16 @@ impl Plan {
     }
 }
 
-fn spans<'a>(packing: &'a Packing, rows: &[usize]) -> Vec<Span<'a>> {
+fn spans(packed: &PackedAttention) -> Vec<Span<'_>> {
     let (mut spans, mut next) = (Vec::new(), 0);
-    for path in &packing.paths {
-        // Rows are numbered as prompts bring them, so those not yet taken up to here are this prompt's.
-        let end = next + rows[next..].partition_point(|row| Some(&(packing.first_row + row)) <= path.last());
-        let queries: Vec<(usize, usize)> =
-            (next..end).map(|query| (query, packing.positions[rows[query]])).collect();
+    for dissensus_tensor::Span { path, positions } in packed.spans() {
+        let queries: Vec<(usize, usize)> = (next..).zip(positions.iter().copied()).collect();
         spans.extend(
             queries
                 .chunks(MAX_SPAN)
                 .map(|part| Span { path: &path[..=part[part.len() - 1].1], queries: part.to_vec() }),
         );
-        next = end;
+        next += queries.len();
     }
     spans
 }

@@ -1,8 +1,8 @@
 //! Rotary position embedding.
 
+use dissensus_tensor::{indices, rotate, send};
 use tch::{Device, Kind, Tensor};
 
-use super::indices;
 use crate::Error;
 use crate::config::Rope;
 
@@ -20,7 +20,7 @@ impl Rotation {
         positions: &[usize],
         device: Device,
     ) -> Result<Self, Error> {
-        let frequencies = Tensor::f_from_slice(&rope.frequencies(head_width))?.f_to_device(device)?;
+        let frequencies = send(&Tensor::f_from_slice(&rope.frequencies(head_width))?, device)?;
         let positions = indices(positions.iter().copied(), device)?.f_to_kind(Kind::Float)?;
         let angles = positions.f_outer(&frequencies)?.f_unsqueeze(1)?;
         let (cos, sin) = (
@@ -38,11 +38,8 @@ impl Rotation {
         Ok(Self { cos: self.cos.shallow_clone(), sin: self.sin.f_neg()? })
     }
 
-    /// `x` is `[…, rows, heads, head width]`. The result is f32.
-    pub(super) fn apply(&self, x: &Tensor) -> Result<Tensor, Error> {
-        let (x, turned) = (x.f_to_kind(Kind::Float)?, self.cos.size3()?.2);
-        let (start, rest) = (x.f_narrow(-1, 0, turned)?, x.f_slice(-1, turned, None, 1)?);
-        let start = start.f_mul(&self.cos)?.f_addcmul_(&start.f_roll([turned / 2], [-1])?, &self.sin)?;
-        Ok(if rest.numel() == 0 { start } else { Tensor::f_cat(&[start, rest], -1)? })
+    /// `x` is `[…, rows, heads, head width]`.
+    pub(super) fn apply(&self, x: &Tensor, kind: Kind) -> Result<Tensor, Error> {
+        Ok(rotate(x, [&self.cos, &self.sin], kind)?)
     }
 }

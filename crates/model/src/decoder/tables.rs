@@ -1,9 +1,8 @@
 //! The embeddings and the head. Their matrices are the largest, so a streamed pass reads only rows of them.
 
-use dissensus_tensor::linear;
+use dissensus_tensor::{indices, linear};
 use tch::{Kind, Tensor};
 
-use super::indices;
 use super::layers::{Norm, soft_cap};
 use super::token_inputs::TokenEmbedding;
 use crate::checkpoint::{HEAD, Weights};
@@ -42,7 +41,7 @@ impl Table {
         hold: bool,
     ) -> Result<Self, Error> {
         let shape = shape.map(|length| length as i64);
-        Ok(Self { name, shape, held: hold.then(|| weights.get(name, &shape)).transpose()? })
+        Ok(Self { name, shape, held: hold.then(|| weights.matrix(name, &shape)).transpose()? })
     }
 
     pub(super) fn whole(&self, weights: &dyn Weights) -> Result<Tensor, Error> {
@@ -53,7 +52,9 @@ impl Table {
 
     pub(super) fn rows(&self, weights: &dyn Weights, rows: &[usize]) -> Result<Tensor, Error> {
         match &self.held {
-            Some(table) => Ok(table.f_index_select(0, &indices(rows.iter().copied(), table.device())?)?),
+            Some(table) => Ok(table
+                .f_index_select(0, &indices(rows.iter().copied(), table.device())?)?
+                .f_to_kind(weights.kind())?),
             None => weights.rows(self.name, self.shape, rows),
         }
     }
@@ -100,7 +101,7 @@ impl Head {
     /// `x` has been through the norm.
     pub(super) fn logits(&self, config: &Config, weights: &dyn Weights, x: &Tensor) -> Result<Tensor, Error> {
         if let Some(output) = &self.output.held {
-            return soft_cap(product(x, output)?, config.logit_cap);
+            return soft_cap(product(x, output, weights.kind())?, config.logit_cap);
         }
         // No more than a block's matrix, for which the budget has room.
         let neurons =
@@ -109,7 +110,8 @@ impl Head {
             .clamp(1, neurons.unwrap_or(1));
         let logits = Tensor::f_empty([x.size2()?.0, config.vocabulary as i64], (x.f_kind()?, x.device()))?;
         for words in (0..config.vocabulary).collect::<Vec<_>>().chunks(at_once) {
-            let part = soft_cap(product(x, &self.output.rows(weights, words)?)?, config.logit_cap)?;
+            let part =
+                soft_cap(product(x, &self.output.rows(weights, words)?, weights.kind())?, config.logit_cap)?;
             logits.f_narrow(1, words[0] as i64, words.len() as i64)?.f_copy_(&part)?;
         }
         Ok(logits)
@@ -126,11 +128,11 @@ impl Head {
 
 /// The f32 logits of `x`. bf16 would round one near 20 to an eighth, which ties the likeliest words and swamps
 /// small shifts between two answers. So the largest are computed again from their own rows.
-fn product(x: &Tensor, output: &Tensor) -> Result<Tensor, Error> {
-    if output.f_kind()? == Kind::Float {
+fn product(x: &Tensor, output: &Tensor, kind: Kind) -> Result<Tensor, Error> {
+    if kind == Kind::Float {
         return Ok(linear(x, output, None)?);
     }
-    let rough = linear(&x.f_to_kind(output.f_kind()?)?, output, None)?.f_to_kind(Kind::Float)?;
+    let rough = linear(&x.f_to_kind(kind)?, output, None)?.f_to_kind(Kind::Float)?;
     let (_, largest) = rough.f_detach()?.f_topk(PRECISE_LOGITS.min(output.size2()?.0), -1, true, false)?;
     let rows = Tensor::f_embedding(output, &largest, -1, false, false)?.f_to_kind(Kind::Float)?;
     Ok(rough.f_scatter(1, &largest, &rows.f_bmm(&x.f_unsqueeze(2)?)?.f_squeeze_dim(2)?)?)

@@ -70,6 +70,8 @@ impl Generation<'_> {
         };
         let states = RefCell::new(states);
         let keep = |rows: Rows| {
+            // The logits are checked when a token is chosen, and each check waits for the device.
+            let rows = if self.reads.contains(&rows.site) { rows.checked()? } else { rows };
             for (prompt, own) in rows.each()? {
                 states.borrow_mut().entry(prompt).or_default().insert(rows.site, own);
             }

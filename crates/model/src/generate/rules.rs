@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use dissensus_tensor::indices;
 use serde::Deserialize;
 use tch::Tensor;
 
 use super::cutoffs::Cutoffs;
 use super::pass::Sequence;
 use crate::Error;
-use crate::decoder::indices;
 
 /// The keys of `generation_config.json` that [`Sampling`](super::Sampling) has no field for. The default changes nothing.
 #[derive(Debug, Clone, Default, Deserialize)]

@@ -123,6 +123,14 @@ impl<'a> Plan<'a> {
         // The graph of every batch would be kept in any case.
         let is_one_batch = self.holding == Holding::Everything && self.run.keeps_graph;
         let all: u64 = members.iter().map(|member| self.outputs_of(member)).sum();
+        // Batches shrink before weights are let go, unless what is kept in any case leaves them no room.
+        let beside_weights = model.room_beside(model.needs(0));
+        let spare = match self.demand(0, if self.holding == Holding::Everything { all } else { 0 })
+            < beside_weights
+        {
+            true => beside_weights,
+            false => model.memory().saturating_sub(model.needs(0).streamed),
+        };
         for member in members {
             let kept = if self.run.takes_means { 1 } else { self.positions[member.prompt].len() };
             let outputs = self.outputs_of(&member);
@@ -135,10 +143,7 @@ impl<'a> Plan<'a> {
                 let tokens = batch.tokens + member.ids.len() - shared;
                 let held = if self.holding == Holding::Everything { all } else { batch.outputs + outputs };
                 let bytes = self.demand(tokens, held);
-                is_one_batch
-                    || tokens <= room
-                        && batch.kept + kept <= 2 * room
-                        && model.needs(bytes).streamed <= model.memory()
+                is_one_batch || tokens <= room && batch.kept + kept <= 2 * room && bytes <= spare
             };
             let joins = model.decoder().is_some() && batches.last().is_some_and(has_room);
             batches.extend((!joins).then(Batch::default));
@@ -167,13 +172,14 @@ impl<'a> Plan<'a> {
     fn demand(&self, tokens: usize, outputs: u64) -> u64 {
         let model = self.run.model;
         let touched = self.run.reads.keys().chain(self.run.edits.keys()).copied();
-        let working = self.depth as u64 * model.working_bytes(tokens, touched);
+        let widened = model.decoder().filter(|_| self.run.keeps_graph).map_or(0, Decoder::widened_bytes);
+        let working = self.depth as u64 * (model.working_bytes(tokens, touched) + widened);
         // A site's rows may be copied twice on their way out, by which time the block's intermediates are gone.
         if self.holding == Holding::Site { working.max(3 * outputs) } else { working + outputs }
     }
 
-    /// Refuses a run that cannot fit. Returns the bytes that it takes beside the weights, and whether those are streamed.
-    fn admit(&self) -> Result<(u64, bool), Error> {
+    /// Refuses a run that cannot fit. Returns the bytes that it takes beside the weights.
+    fn admit(&self) -> Result<u64, Error> {
         let (model, shape) = (self.run.model, self.run.model.config());
         let all: u64 = self.batches.iter().map(|batch| batch.outputs).sum();
         let demand = |batch: &Batch<'_>| {
@@ -187,8 +193,8 @@ impl<'a> Plan<'a> {
         };
         let (bytes, tokens) = self.batches.iter().map(demand).max().unwrap_or_default();
         let work = || format!("a batch of {tokens} tokens");
-        let streams = model.admit(work, bytes)?;
-        if streams && self.run.keeps_graph {
+        model.admit(work, bytes)?;
+        if self.run.keeps_graph && model.decoder().is_some_and(|decoder| !decoder.holds_all()) {
             // The graph keeps the weights that would else be let go.
             let head =
                 if self.run.reads.contains_key(&Site::Logits) { shape.vocabulary * shape.width } else { 0 };
@@ -200,7 +206,7 @@ impl<'a> Plan<'a> {
                         .bytes(self.depth * model.decoder().map_or(0, Decoder::largest_block) + head),
             )?;
         }
-        Ok((bytes, streams))
+        Ok(bytes)
     }
 
     /// Hands `sink` the rows of each batch at each site, and then `None` when no batch is under way.
@@ -208,15 +214,28 @@ impl<'a> Plan<'a> {
         &self,
         sink: impl FnMut(Option<Rows>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (model, (bytes, streams)) = (self.run.model, self.admit()?);
-        let streamer =
-            model.decoder().filter(|_| streams && !self.run.keeps_graph && self.holding != Holding::Batch);
+        let (model, bytes) = (self.run.model, self.admit()?);
+        let streamer = model
+            .decoder()
+            .filter(|_| model.streams() && !self.run.keeps_graph && self.holding != Holding::Batch);
         let (sink, refusal) = (RefCell::new(sink), RefCell::new(None));
-        let deliver = |rows| {
+        let hand_over = |rows| {
             sink.borrow_mut()(Some(rows)).map_err(|error| {
                 refusal.replace(Some(error));
                 Stop(Reason::Refused)
             })
+        };
+        // A GPU would idle while the receiver works, so each site's means wait until the next block is queued. An edit
+        // might depend on what the receiver has seen.
+        let lags = model.placement().device.is_cuda() && self.run.takes_means && self.run.edits.is_empty();
+        let waiting = RefCell::new(None);
+        let deliver = |rows: Rows| {
+            if !lags || self.holding != Holding::Site {
+                return hand_over(rows.checked()?);
+            }
+            waiting.take().map_or(Ok(()), hand_over)?;
+            waiting.replace(Some(rows.fetched()?.checked()?));
+            Ok(())
         };
         let mut batches: VecDeque<&Batch<'_>> = self.batches.iter().collect();
         while let Some(batch) = batches.pop_front() {
@@ -249,7 +268,7 @@ impl<'a> Plan<'a> {
             refusal.take().map_or(Ok(()), Err)?;
             sink.borrow_mut()(None)?;
         }
-        Ok(())
+        waiting.take().map_or(Ok(()), |rows| sink.borrow_mut()(Some(rows)))
     }
 
     fn pass<'p>(&'p self, batch: &Batch<'p>, sink: &'p dyn Fn(Rows) -> Flow<()>) -> Pass<'p> {

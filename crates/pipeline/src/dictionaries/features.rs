@@ -215,8 +215,11 @@ impl FeatureSource for ModelFeatures<'_> {
             owners.extend(parts.iter().map(|_| index));
             examples.extend(parts);
         }
-        let wanted = self.dictionaries.iter().filter(|entry| layers.contains(&entry.layer));
-        let dictionaries: Vec<&dyn SparseCoder> = wanted.map(|entry| &*entry.dictionary as _).collect();
+        let (wanted, idle): (Vec<_>, Vec<_>) =
+            self.dictionaries.iter().partition(|entry| layers.contains(&entry.layer));
+        idle.iter().for_each(|entry| entry.dictionary.release());
+        let dictionaries: Vec<&dyn SparseCoder> =
+            wanted.iter().map(|entry| &*entry.dictionary as _).collect();
         let mut readings: Vec<Encoded> = Vec::new();
         dissensus_dict::read(self.model, &dictionaries, &examples, |reading| {
             readings.push(reading);

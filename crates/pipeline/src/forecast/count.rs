@@ -3,7 +3,7 @@
 use std::ops::Add;
 
 use dissensus_model::{Error, Model};
-use dissensus_study::{Input, Reading, Study};
+use dissensus_study::{Input, Reading, StateSource, Study};
 
 use crate::ModelSource;
 
@@ -35,7 +35,7 @@ impl Counts {
     pub(super) fn of(study: &Study, model: &Model) -> Result<Self, Error> {
         let (source, settings, corpus) = (ModelSource::new(model)?, study.settings(), study.corpus());
         let read = |is_plain: bool| {
-            study.reading_steps().iter().try_fold(Count::default(), |sum, step| {
+            study.reading_steps(source.passages_per_step()).iter().try_fold(Count::default(), |sum, step| {
                 let readings =
                     settings.readings.iter().filter(|&&reading| (reading == Reading::Plain) == is_plain);
                 let inputs = readings.flat_map(|&reading| {

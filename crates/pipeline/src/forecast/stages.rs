@@ -63,11 +63,14 @@ impl Planner<'_> {
             * self.study.settings().layers_of(self.model.config().blocks())?.len())
     }
 
+    fn steps(&self) -> usize {
+        self.study.corpus().passages().len().div_ceil(crate::source::passages_per_step(self.model))
+    }
+
     pub(super) fn gate(&self) -> Result<Stage, Error> {
         let (config, Counts { plain, chats, .. }) = (self.model.config(), self.counts);
         let deepest = self.study.settings().layers_of(config.blocks())?.last().map_or(0, |last| last + 1);
-        let (mut stage, steps) =
-            (Stage { name: "the dense gate", ..Stage::default() }, self.study.reading_steps().len());
+        let (mut stage, steps) = (Stage { name: "the dense gate", ..Stage::default() }, self.steps());
         self.pass(
             &mut stage,
             *plain + *chats,
@@ -101,12 +104,7 @@ impl Planner<'_> {
                 .filter(|own| settings.axis.trials && passages(own))
                 .count();
             if count > 0 {
-                self.pass(
-                    &mut stage,
-                    Count::short(count * self.prompt()),
-                    config.blocks(),
-                    self.study.reading_steps().len(),
-                );
+                self.pass(&mut stage, Count::short(count * self.prompt()), config.blocks(), self.steps());
                 stage.disk +=
                     (count * settings.layers_of(config.blocks())?.len() * config.width() * size_of::<f32>())
                         as u64;
@@ -199,7 +197,7 @@ impl Planner<'_> {
             + *chats
             + if works.tokens > plain.tokens { *works } else { *plain };
         let documents = passages * self.study.settings().readings.len() + self.study.corpus().works().len();
-        self.pass(&mut stage, read, depth, self.study.reading_steps().len() * documents / passages);
+        self.pass(&mut stage, read, depth, self.steps() * documents / passages);
         let rows = plain.positions * halves / 2 + chats.positions + works.positions + references * reference;
         stage.operations += 2.0 * rows as f64 * weights as f64;
         stage.disk = (layers.len()

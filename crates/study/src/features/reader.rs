@@ -44,6 +44,10 @@ impl Reader<'_> {
         self.dictionaries.iter().find(|card| card.layer == layer)
     }
 
+    fn passages_per_step(&self) -> usize {
+        self.source.states().map_or(PASSAGES_PER_STEP, |states| states.passages_per_step().max(1))
+    }
+
     /// For each of `layers`, a readout for each input. `passage_of` names the passage behind an input.
     pub(super) fn step(
         &self,
@@ -99,7 +103,7 @@ impl Reader<'_> {
         let mut unread: BTreeMap<&String, usize> =
             works.iter().enumerate().filter(|_| self.whole_works).map(|(at, work)| (&work.id, at)).collect();
         let mut steps: Vec<Vec<(Reading, Document)>> = Vec::new();
-        for step in self.study.reading_steps() {
+        for step in self.study.reading_steps(self.passages_per_step()) {
             let own = step
                 .iter()
                 .flat_map(|&at| self.readings.iter().map(move |&reading| (reading, Document::Passage(at))));
@@ -109,7 +113,7 @@ impl Reader<'_> {
         }
         let others: Vec<_> =
             unread.into_values().filter(|_| uncited).map(|at| (Reading::Plain, Document::Work(at))).collect();
-        steps.extend(others.chunks(PASSAGES_PER_STEP).map(<[_]>::to_vec));
+        steps.extend(others.chunks(self.passages_per_step()).map(<[_]>::to_vec));
 
         for (done, step) in steps.iter().enumerate().filter(|_| !layers.is_empty()) {
             self.progress.borrow_mut().report("Reading features", done, steps.len())?;
@@ -133,10 +137,10 @@ impl Reader<'_> {
     ) -> Result<Vec<SparseColumns>, Error> {
         let mut rows = vec![vec![Vec::new(); self.study.corpus.passages().len()]; places.len()];
         let (readings, layers) = spread(places);
-        for (done, step) in passages.chunks(PASSAGES_PER_STEP).enumerate() {
+        for (done, step) in passages.chunks(self.passages_per_step()).enumerate() {
             self.progress.borrow_mut().report(
                 "Reading the rewordings",
-                done * PASSAGES_PER_STEP,
+                done * self.passages_per_step(),
                 passages.len(),
             )?;
             let cases: Vec<_> = step

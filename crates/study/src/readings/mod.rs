@@ -50,7 +50,7 @@ impl Reader<'_> {
             card: &self.card,
             layers: &self.layers,
             inputs: (0..corpus.passages().len()).map(of_passage).collect(),
-            order: self.study.reading_steps().concat(),
+            order: self.study.reading_steps(usize::MAX).concat(),
             name: Box::new(|at| self.study.name_passage(at)),
         }
     }

@@ -44,7 +44,8 @@ impl Study {
 
 impl Reader<'_> {
     fn facts(&self, ids: &[Vec<PromptId>]) -> [(&'static str, String); 6] {
-        let texts = serde_json::json!((ids, self.study.reading_steps())).to_string();
+        let texts =
+            serde_json::json!((ids, self.study.reading_steps(self.source.passages_per_step()))).to_string();
         [
             ("model", self.card.fingerprint.chars().take(12).collect()),
             ("device", self.card.device.clone()),

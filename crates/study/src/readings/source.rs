@@ -4,6 +4,7 @@ use dissensus_store::Observer;
 use ndarray::{Array1, Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
+use super::steps::PASSAGES_PER_STEP;
 use crate::{Error, Leanings};
 
 /// Turns text into states.
@@ -20,6 +21,12 @@ pub trait StateSource {
     /// Inputs with a common beginning come in the same call.
     fn read(&self, inputs: &[Input<'_>], layers: &[usize]) -> Result<Vec<Readout>, SourceError>;
 
+    /// How many passages to hand it at once. A kill loses at most these, but a source with a high cost for each call
+    /// wants many.
+    fn passages_per_step(&self) -> usize {
+        PASSAGES_PER_STEP
+    }
+
     /// The log-probability of each of a chat's answers, `[patches, answers]`, after each patch alone. It is `None` if
     /// this source cannot intervene.
     fn patch(&self, _input: &Input<'_>, _patches: &[Patch]) -> Result<Option<Array2<f32>>, SourceError> {
@@ -27,7 +34,7 @@ pub trait StateSource {
     }
 
     /// The lean of two inputs to yes or no at every block, from those words' rows of a Jacobian lens that is fitted on
-    /// `sample`. `answers` has the words in each of some languages, and
+    /// `sample`. `answers` has the words in each of some languages. It is `None` if this source has no gradients.
     fn leanings(
         &self,
         _sample: &LensSample<'_>,

@@ -9,7 +9,7 @@ use crate::{Error, ModelCard, SourceError, Study};
 /// A step is the most that a kill can lose.
 pub(crate) const PASSAGES_PER_STEP: usize = 32;
 /// Raise it when the same inputs should give other results, or the entries' layout changes.
-const STAGE_VERSION: u32 = 4;
+const STAGE_VERSION: u32 = 5;
 
 /// All that every result of a source depends on.
 pub(crate) fn scope(model: &ModelCard) -> impl Serialize {
@@ -40,13 +40,13 @@ pub(crate) fn expect(what: &'static str, found: usize, expected: usize) -> Resul
 }
 
 impl Study {
-    /// The passages that are read together. Those from one work are neighbours, since each is read after
+    /// The passages that are read together, so many at a time. Those from one work are neighbours, since each is read after
     /// the same beginning.
-    pub fn reading_steps(&self) -> Vec<Vec<usize>> {
+    pub fn reading_steps(&self, passages: usize) -> Vec<Vec<usize>> {
         let works = self.corpus.work_numbers();
         let mut order: Vec<usize> = (0..works.len()).collect();
         order.sort_by_key(|&passage| works[passage]);
-        order.chunks(PASSAGES_PER_STEP).map(<[_]>::to_vec).collect()
+        order.chunks(passages.max(1)).map(<[_]>::to_vec).collect()
     }
 
     /// Names the passage behind the input that a source failed on.

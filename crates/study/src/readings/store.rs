@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use dissensus_store::{Activations, Cache, Observer, PromptId, Record, check_space};
 use ndarray::{Array2, Array3, aview1, s};
 
-use super::steps::{self, PASSAGES_PER_STEP, expect};
+use super::steps::{self, expect};
 use crate::{Error, Input, ModelCard, Readout, SourceError, StateSource};
 
 const ANSWERS: &str = "answers";
@@ -79,7 +79,7 @@ impl Request<'_> {
                 self.inputs[passage].iter().zip(&ids[passage]).map(|(input, &id)| Job { passage, input, id });
             let jobs: Vec<Job<'_>> = jobs.filter(|job| seen.insert(job.id) && is_wanted(job)).collect();
             passages += usize::from(!jobs.is_empty());
-            steps.resize_with(passages.div_ceil(PASSAGES_PER_STEP), Vec::new);
+            steps.resize_with(passages.div_ceil(self.source.passages_per_step().max(1)), Vec::new);
             steps.last_mut().into_iter().zip([jobs]).for_each(|(step, jobs)| step.extend(jobs));
         }
         steps

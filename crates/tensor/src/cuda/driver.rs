@@ -62,16 +62,26 @@ impl Driver {
         Some((version as u32 / 1_000, version as u32 % 1_000 / 10))
     }
 
-    pub(crate) fn card(&self, index: usize) -> Option<Card> {
+    /// Whether a card is recent enough to multiply bf16, and for FlashAttention.
+    pub(crate) fn has_ampere(index: usize) -> bool {
+        Self::load().and_then(|driver| driver.capability(index)).is_some_and(|found| found >= (8, 0))
+    }
+
+    pub(super) fn card(&self, index: usize) -> Option<Card> {
         let (device, mut name) = (self.device(index)?, [0_u8; 256]);
         call!(self, cuDeviceGetName(name.as_mut_ptr().cast() => *mut c_char, 255 => c_int, device => c_int))?;
+        let name = CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy().into_owned();
+        Some(Card { name, capability: self.capability(index)? })
+    }
+
+    fn capability(&self, index: usize) -> Option<(u32, u32)> {
+        let device = self.device(index)?;
         let [major, minor] = CAPABILITY_ATTRIBUTES.map(|attribute| {
             let mut value = 0;
             call!(self, cuDeviceGetAttribute(&mut value => *mut c_int, attribute => c_int, device => c_int))?;
             Some(value as u32)
         });
-        let name = CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy().into_owned();
-        Some(Card { name, capability: (major?, minor?) })
+        major.zip(minor)
     }
 
     /// The bytes that no program holds. It is asked in the context that libtorch uses, which is kept.

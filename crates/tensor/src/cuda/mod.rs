@@ -2,6 +2,7 @@
 #![allow(unsafe_code, reason = "calls into libtorch, the CUDA driver and NVRTC that tch does not wrap")]
 
 mod driver;
+mod flash;
 mod nvrtc;
 mod obstacle;
 
@@ -9,6 +10,7 @@ use std::ffi::c_void;
 use std::sync::Once;
 
 pub(crate) use driver::Driver;
+pub(crate) use flash::Runs;
 pub use nvrtc::Nvrtc;
 pub use obstacle::Obstacle;
 use tch::{Cuda, Device, Kind, Tensor};

@@ -87,12 +87,13 @@ pub(super) fn run(args: Args, wants_json: bool) -> Result<Outcome> {
     let printed =
         prompts.ids().iter().map(Vec::len).sum::<usize>() * reader.layers().len() * (top + words.len());
     ensure!(
-        printed <= MAX_PRINTED,
+        !wants_json || printed <= MAX_PRINTED,
         "the result would hold {printed} words, and the limit is {MAX_PRINTED}; use fewer prompts, --layers or --top"
     );
     let (mut meter, mut readouts) = (meter(), Vec::new());
+    let read = if wants_json { Reader::read } else { Reader::read_last };
     for (number, ids) in (1..).zip(prompts.ids()) {
-        let readout = reader.read(ids, top, &words, intervention.as_ref())?;
+        let readout = read(&reader, ids, top, &words, intervention.as_ref())?;
         outcome.lines.push(format!("Prompt {number}, at its last token:"));
         outcome.lines.extend(last_position(&model, reader.layers(), &readout, &words)?);
         readouts.push(readout);

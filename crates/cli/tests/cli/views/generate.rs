@@ -32,8 +32,9 @@ fn greedy_tokens_equal_transformers_on_smollm2() {
     let (scratch, model, ids) =
         (Scratch::new(), "HuggingFaceTB/SmolLM2-135M-Instruct", "[1, 4093, 198, 504, 1646, 314]");
     let mut python = std::process::Command::new(crate::from_environment("DISSENSUS_PYTHON"));
-    let theirs =
-        json_of(python.arg(in_checkout("benches/peers/generation.py")).args([model, ids, "24", "0"]));
+    let theirs = json_of(
+        python.arg(in_checkout("benches/peers/generation.py")).args([model, ids, "24", "0", "float32"]),
+    );
     scratch.write("p.jsonl", format!("{{\"ids\": {ids}}}"));
     let generate = format!("generate --model {model} --prompts p.jsonl --max-tokens 24 --json");
     let ours = json_of(&mut scratch.command_online(&generate));

@@ -85,7 +85,7 @@ impl Derivative {
         Ok(Self {
             output: x.f_add(&optional_norm(&mixer.after, attended.shallow_clone(), rules)?)?,
             after: NormDerivative::at(mixer.after.as_ref(), &attended, rules)?,
-            to_heads: output.weight.f_tr()?.f_contiguous()?,
+            to_heads: output.matrix()?.f_tr()?.f_contiguous()?,
             to_query: query_norm.pull_back(turn(unturn.as_ref(), to_query)?)?,
             to_scores: keep(&to_scores, 3)?.f_contiguous()?,
             queries: queries.f_view([kv_heads, -1, head_width])?,
@@ -95,7 +95,7 @@ impl Derivative {
                 .f_contiguous()?,
             unturn,
             key_norm: NormDerivative::at(key_norm.as_ref(), &raw(key)?, Rules::Gradient)?,
-            to_input: Tensor::f_cat(&[&query.weight, &key.weight, &value.weight], 0)?
+            to_input: Tensor::f_cat(&[query.matrix()?, key.matrix()?, value.matrix()?], 0)?
                 .f_tr()?
                 .f_contiguous()?,
             before: NormDerivative::at(mixer.before.as_ref(), &x, rules)?,
@@ -137,5 +137,5 @@ impl Derivative {
 }
 
 fn turn(rotation: Option<&Rotation>, x: Tensor) -> Result<Tensor, Error> {
-    rotation.map_or(Ok(x.shallow_clone()), |rotation| Ok(rotation.apply(&x)?.f_to_kind(x.f_kind()?)?))
+    rotation.map_or(Ok(x.shallow_clone()), |rotation| rotation.apply(&x, x.f_kind()?))
 }

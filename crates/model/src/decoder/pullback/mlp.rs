@@ -37,11 +37,14 @@ pub(super) fn pull_back(
     let before = NormDerivative::at(branch.before.as_ref(), x, rules)?;
     let after = NormDerivative::at(branch.after.as_ref(), &output, rules)?;
 
+    let down = mlp.down.matrix()?;
     if 2 * cotangents.size3()?.1 < x.size2()?.1 {
         let at_output = mlp.down.narrowed(&after.pull_back(cotangents.shallow_clone())?)?;
-        let at_hidden = at_output.f_matmul(&mlp.down.weight)?;
+        let at_hidden = at_output.f_matmul(&down)?;
         let through = |map: &Linear, slopes: &Tensor| {
-            at_hidden.f_mul(&slopes.f_unsqueeze(1)?)?.f_matmul(&map.weight)?.f_to_kind(Kind::Float)
+            Ok::<_, Error>(
+                at_hidden.f_mul(&slopes.f_unsqueeze(1)?)?.f_matmul(&map.matrix()?)?.f_to_kind(Kind::Float)?,
+            )
         };
         let mut pulled = through(&mlp.gate, &gate_slopes)?;
         if let Some(up) = &mlp.up {
@@ -49,14 +52,14 @@ pub(super) fn pull_back(
         }
         return before.add_pulled_back(&pulled, cotangents);
     }
-    let transposed = |map: &Linear| map.weight.f_tr()?.f_contiguous();
+    let transposed = |map: &Linear| Ok::<_, Error>(map.matrix()?.f_tr()?.f_contiguous()?);
     let (gate_map, up_map) = (transposed(&mlp.gate)?, mlp.up.as_ref().map(transposed).transpose()?);
     for position in 0..x.size2()?.0 {
         let mut to_hidden = gate_map.f_mul(&gate_slopes.f_get(position)?)?;
         if let Some(up_map) = &up_map {
             to_hidden = to_hidden.f_addcmul_(up_map, &up_slopes.f_get(position)?)?;
         }
-        let (whole, here) = (linear(&to_hidden, &mlp.down.weight, None)?, cotangents.f_get(position)?);
+        let (whole, here) = (linear(&to_hidden, &down, None)?, cotangents.f_get(position)?);
         let pulled = linear(
             &mlp.down.narrowed(&after.get(position)?.pull_back(here.shallow_clone())?)?,
             &whole,
