@@ -38,7 +38,7 @@ usage: cargo xtask TASK [--data DIR]
                          the tables of docs/consistency.md; real needs --data
   reproduce causal [small|scaling|largest|real]
                          the tables of docs/causal.md; real needs --data
-  reproduce two-views    trains the toy of docs/two-views.md, and exports its page
+  reproduce two-views    the pages of docs/two-views.md: SmolLM3-3B as it thinks, and the toy that it trains
   reproduce simulations  the error rates of docs/method.md
   verify [PART]          the checks that are too slow for CI; PART is oracles, fuzz, without-libtorch,
                          faults, slurm, git-install, package-install or dependent

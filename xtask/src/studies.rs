@@ -93,9 +93,11 @@ pub(crate) fn relations(data: Option<&Path>) -> Result {
     Ok(())
 }
 
-/// The toy, and a page of it with every token described.
+/// A page of a real model as it thinks; and the toy, with a page of it in which every token is described.
 pub(crate) fn two_views() -> Result {
     const PROMPT: &str = "Story: Mara puts the key in the drawer. Omar puts the cup in the basket. Mara moves the key to the pocket. Where is the key?";
+    const COPPER_KEY: &str = "Mara puts a copper key in a kitchen drawer. Later she moves it to her coat pocket, and hangs \
+        the coat by the door. Where is the key now?";
     let (binary, folder) = (build()?, scratch("two-views")?);
     if folder.exists() {
         std::fs::remove_dir_all(&folder)?;
@@ -104,6 +106,9 @@ pub(crate) fn two_views() -> Result {
     let run = |arguments: &str, last: &[&str]| {
         command(&binary).current_dir(&folder).args(arguments.split(' ')).args(last).run()
     };
+    let real = "think --model HuggingFaceTB/SmolLM3-3B --max-tokens 1500 --pin pocket,drawer,coat,door";
+    run(&format!("{real} --out key.json --out key.html --prompt"), &[COPPER_KEY])?;
+    println!("SmolLM3-3B's page is {}", folder.join("key.html").display());
     let start = std::time::Instant::now();
     run("nla train --toy --out .", &[])?;
     println!("Training and testing the toy took {:.0} s", start.elapsed().as_secs_f64());

@@ -36,7 +36,7 @@ pub(crate) struct TextOptions {
     prompts: Option<PathBuf>,
     /// The files' encoding
     #[arg(long, default_value = "utf-8")]
-    encoding: Encoding,
+    pub encoding: Encoding,
 }
 
 impl DictionaryChoice {

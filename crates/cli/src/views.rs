@@ -2,15 +2,21 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use dissensus::corpus::read_feature_names;
 use dissensus::lens::Lens;
 use dissensus::model::{ChatOptions, HubOptions, Sampling};
 use dissensus::nla::{Injection, Pair, PairOptions};
+use dissensus::study::SavedAxis;
 use dissensus::views::{Thinker, Views};
 
-use crate::inputs::DictionaryChoice;
+use crate::inputs::{DictionaryChoice, TextOptions};
 use crate::options::{ComputeOptions, DownloadOptions, named};
+use crate::progress::meter;
 use crate::sampling::SamplingOptions;
+
+/// The most of a text that is read for top lines.
+const TOKENS_FOR_LINES: usize = 50_000;
 
 #[derive(clap::Args)]
 pub(crate) struct PairChoice {
@@ -57,11 +63,22 @@ pub(crate) struct ViewOptions {
     /// A Jacobian lens: a path or hf://owner/repo/path [default: the logit lens]
     #[arg(long)]
     lens: Option<String>,
-    /// A dictionary
+    /// A dictionary. Its features' top lines are sought in --text or --prompts, or else in the trace itself
     #[arg(long, value_name = "DICT")]
     dict: Option<String>,
     #[command(flatten)]
     choice: DictionaryChoice,
+    #[command(flatten)]
+    text: TextOptions,
+    /// Its features' names: a table from `judge --features --name`
+    #[arg(long, value_name = "CSV", requires = "dict")]
+    names: Option<PathBuf>,
+    /// Place the reply on a study's axis: its axis.safetensors, or its output folder
+    #[arg(long, value_name = "F")]
+    axis: Option<PathBuf>,
+    /// The question to place it on [default: the prompt]
+    #[arg(long, value_name = "TEXT", requires = "axis")]
+    question: Option<String>,
     /// Ask a model that can think aloud not to
     #[arg(long)]
     no_thinking: bool,
@@ -103,14 +120,28 @@ impl ViewOptions {
         ]
         .concat();
         files.extend(lens.as_ref().and_then(Lens::file).map(PathBuf::from));
+        let axis = self.axis.as_deref().map(SavedAxis::file_at);
+        files.extend(self.text.files().chain(&self.names).chain(&axis).cloned());
+        let has_text = self.text.files().next().is_some();
+        ensure!(
+            !has_text || dictionary.is_some(),
+            "a text is for a dictionary's top lines; name one with --dict"
+        );
+        let names = self.names.as_ref().map(|file| read_feature_names(file, self.text.encoding));
         let views = Views {
+            text: has_text
+                .then(|| self.text.read_for(dictionary.as_ref(), &model, TOKENS_FOR_LINES))
+                .transpose()?,
+            names: names.transpose()?.unwrap_or_default(),
+            axis: axis.as_deref().map(SavedAxis::read).transpose()?,
+            question: self.question.clone(),
             pair,
             lens: self.lens.clone().zip(lens.map(|lens| Box::new(lens) as _)),
             dictionary: dictionary.map(|dictionary| Box::new(dictionary) as _),
             block: self.block,
         };
         Ok(Opened {
-            thinker: Thinker::new(model, views)?,
+            thinker: Thinker::new(model, views, meter())?,
             options: ChatOptions { thinking: self.no_thinking.then_some(false) },
             sampling,
             files,

@@ -135,15 +135,8 @@ impl<'a> Reader<'a> {
         states: &Tensor,
         mut sink: impl FnMut(usize, Tensor) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.check_layers(&[layer])?;
-        let (device, _no_gradients) = (self.model.placement().device, tch::no_grad_guard());
-        let mut states = states.f_to_device(device)?.f_to_kind(Kind::Float)?;
-        if let Some(matrix) = self.transport(layer)? {
-            states = linear(&states, &matrix, None)?;
-        }
-        if let Some(offset) = self.lens.offset(layer, device)? {
-            states = states.f_add(&offset)?;
-        }
+        let (states, _no_gradients) = (self.transported(layer, states)?, tch::no_grad_guard());
+        let device = states.device();
         let most = (LOGITS_AT_ONCE[usize::from(device.is_cuda())] / self.model.config().vocabulary())
             .max(FEWEST_ROWS[usize::from(self.model.streams())]);
         let count = states.size2()?.0 as usize;
@@ -157,6 +150,17 @@ impl<'a> Reader<'a> {
             sink(index * rows, logits)?;
         }
         Ok(())
+    }
+
+    /// `states` from a block's output, carried to the last block's, where [`Model::unembed`] reads them.
+    pub fn transported(&self, layer: usize, states: &Tensor) -> Result<Tensor, Error> {
+        self.check_layers(&[layer])?;
+        let (device, _no_gradients) = (self.model.placement().device, tch::no_grad_guard());
+        let mut states = states.f_to_device(device)?.f_to_kind(Kind::Float)?;
+        if let Some(matrix) = self.transport(layer)? {
+            states = linear(&states, &matrix, None)?;
+        }
+        Ok(self.lens.offset(layer, device)?.iter().try_fold(states, |states, offset| states.f_add(offset))?)
     }
 
     fn transport(&self, layer: usize) -> Result<Option<Tensor>, Error> {

@@ -25,6 +25,6 @@ pub use dictionaries::{ModelFeatures, Text, sample_text};
 pub use encoder::LocalEmbedder;
 pub use error::Error;
 pub use forecast::{Download, Forecast, Stage, Total, best_time, product_gflops};
-pub use lenses::{ModelLens, tokens_for_word};
+pub use lenses::{ModelLens, spellings, tokens_for_word};
 pub use pipeline::{Pipeline, announce};
 pub use source::ModelSource;

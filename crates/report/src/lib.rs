@@ -45,7 +45,7 @@ pub use lens_page::{GridPrompt, GridView, LensPage, write_lens_page};
 pub use lens_section::{lens_headline, lens_sentence};
 pub use prose::verdict_sentence;
 pub use relations::{Relation, RelationTest, RelationsPage, write_relations};
-pub use trace::{Sources, Trace, TraceDescription, TraceToken};
+pub use trace::{AxisSource, Sources, Trace, TraceDescription, TraceFeature, TraceToken, TraceWord};
 pub use verdict::headline;
 
 /// Writes features' top lines as one page. `facts` is a line that says where they come from.

@@ -1,5 +1,6 @@
 //! A generation with the views of its activations: its file, and the page that shows it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use dissensus_store::write_atomically;
@@ -28,8 +29,57 @@ pub struct Trace {
     pub sources: Sources,
     /// The prompt's and the reply's, by position.
     pub tokens: Vec<TraceToken>,
-    /// Why the reply ended: `stop` or `length`. Absent while it runs.
+    /// Why the reply ended: `stop`, `length`, or [`STOPPED`](Self::STOPPED). Absent while it runs.
     pub end: Option<String>,
+    /// The words that can be pinned with no model at hand.
+    #[serde(default)]
+    pub words: Vec<TraceWord>,
+    /// What is known of the features that are active in it.
+    #[serde(default)]
+    pub features: BTreeMap<u32, TraceFeature>,
+    /// What its stances are measured from: `study` or `all questions`.
+    pub stance_centre: Option<String>,
+    /// The position that its page opens at.
+    pub chosen: Option<usize>,
+    /// The word that its page opens with.
+    pub pinned: Option<String>,
+}
+
+/// A word's strength along a trace.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TraceWord {
+    /// The word, in lower case.
+    pub word: String,
+    /// The tokens that spell it. Their probabilities are added up.
+    pub ids: Vec<u32>,
+    /// For each block of the strip and each position, minus ten times the natural logarithm of that sum, up to 255.
+    pub surprisals: Vec<Vec<u8>>,
+}
+
+/// What a feature responds to.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TraceFeature {
+    /// Its name, and who gave it.
+    pub name: Option<[String; 2]>,
+    /// Its top lines in another text: what comes before the token, the token, and what follows.
+    pub lines: Vec<[String; 3]>,
+}
+
+/// The axis on which a reply is placed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AxisSource {
+    /// The id of its study's run.
+    pub run: String,
+    /// The reading that it is in.
+    pub reading: String,
+    /// The block that it reads.
+    pub block: usize,
+    /// The stance toward which it points.
+    pub toward: String,
+    /// How its test ended.
+    pub verdict: String,
+    /// The question that the reply is placed on, if that is not the prompt.
+    pub question: Option<String>,
 }
 
 /// The artefacts behind a trace's views.
@@ -45,6 +95,11 @@ pub struct Sources {
     pub lens_blocks: Vec<usize>,
     /// The dictionary, and the site that it reads.
     pub dictionary: Option<[String; 2]>,
+    /// The blocks at which a pinned word is read.
+    #[serde(default)]
+    pub strip_blocks: Vec<usize>,
+    /// A study's axis.
+    pub axis: Option<AxisSource>,
 }
 
 /// A token, and the views of the model's state after consuming it.
@@ -58,12 +113,15 @@ pub struct TraceToken {
     pub part: String,
     /// The length of the captured state.
     pub norm: f32,
-    /// At each of the lens's blocks, the likeliest words with their probabilities.
+    /// At each of the lens's blocks, the likeliest words with their probabilities. Parts of characters are left out,
+    /// but for the token that follows, which then stands as an empty word.
     pub words: Vec<Vec<(String, f32)>>,
     /// The strongest active features, with their values.
     pub features: Vec<(u32, f32)>,
     /// If the state was described.
     pub description: Option<TraceDescription>,
+    /// If it ends a sentence, the position of the latest sentences on the axis.
+    pub stance: Option<f64>,
 }
 
 /// What the verbalizer made of one state.
@@ -81,7 +139,9 @@ pub struct TraceDescription {
 
 impl Trace {
     /// The version of the format in which a trace is saved.
-    pub const FORMAT_VERSION: u32 = 1;
+    pub const FORMAT_VERSION: u32 = 2;
+    /// The end of a reply that its reader stopped.
+    pub const STOPPED: &str = "stopped";
 
     /// Opens a trace's file.
     pub fn read(file: &Path) -> Result<Self, Error> {
@@ -119,7 +179,7 @@ fn render(trace: Option<&Trace>) -> Result<String, Error> {
         live => trace.is_none(),
         data => templates::script_data(&trace),
         own_style => include_str!("../assets/think.css"),
-        script => include_str!("../assets/think.js"),
+        script => [include_str!("../assets/think.js"), include_str!("../assets/think-strip.js"), include_str!("../assets/think-save.js")].concat(),
         live_script => include_str!("../assets/think-live.js"),
     };
     Ok(templates::render("think.html", context)?)

@@ -9,12 +9,12 @@ use serde::Serialize;
 use crate::{Cache, Error};
 
 /// Beside one folder for each stage. Nothing else is ever listed or deleted, since the cache may share its folder.
-const KINDS: [&str; 5] = ["dictionaries", "downloads", "held-out", "lenses", "locks"];
+const KINDS: [&str; 6] = ["dictionaries", "downloads", "held-out", "lenses", "locks", "runs"];
 
 /// One kind of thing in the cache.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Stored {
-    /// A stage, such as `activations`, or `dictionaries`, `downloads`, `held-out`, `lenses` or `locks`.
+    /// A stage, such as `activations`, or `dictionaries`, `downloads`, `held-out`, `lenses`, `locks` or `runs`.
     pub name: String,
     /// The number of its files.
     pub files: u64,
@@ -47,9 +47,9 @@ impl Cache {
 }
 
 impl Stored {
-    /// Whether it can be made again. The count of analyses on held-out questions cannot.
+    /// Whether it can be made again. The count of analyses on held-out questions cannot, nor can the viewer's runs.
     pub fn is_derived(&self) -> bool {
-        self.name != "held-out"
+        !["held-out", "runs"].contains(&self.name.as_str())
     }
 
     /// Deletes it. A link is deleted, and not followed.

@@ -54,6 +54,17 @@ pub enum Error {
         "the trace could reach {tokens} tokens, and the limit is {most}; shorten the prompt or ask for fewer tokens"
     )]
     TraceTooLong { tokens: usize, most: usize },
+    /// A trace is to be added to with another model than its own.
+    #[error("the trace was made with other weights, those of {model}")]
+    OtherTrace { model: String },
+    /// No row of a table of names is about a feature of the dictionary in use.
+    #[error(
+        "none of the names is for a feature of {dictionary}; give those of the study that used it, or numbers as labels"
+    )]
+    OtherNames { dictionary: String },
+    /// A word cannot be read as a token.
+    #[error(transparent)]
+    Pipeline(#[from] dissensus_pipeline::Error),
     /// A prompt that is used as a lesson has no explanation, or a blank one.
     #[error("{at}: a lesson needs an \"explanation\" that is not empty")]
     NoExplanation { at: Place },
@@ -97,6 +108,7 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Prompt { source, .. } => source.kind(),
+            Self::Pipeline(error) => error.kind(),
             Self::Nla(error) => error.kind(),
             Self::Causal(error) => error.kind(),
             Self::Lens(error) => error.kind(),

@@ -23,4 +23,4 @@ pub use prompts::PromptFile;
 pub use provenance::metadata;
 pub use relations::{Observed, Origin, Subject};
 pub use states::{Named, StatesTested, test_states_in};
-pub use thinking::{Heard, Reply, Said, Thinker, Thought, Views, prompt_for, replies};
+pub use thinking::{Reply, Said, Thinker, Views, prompt_for, replies};

@@ -21,7 +21,7 @@ enum Command {
         /// Names from the list
         #[arg(required_unless_present = "all")]
         names: Vec<String>,
-        /// Everything but held-out, the count of analyses, which cannot be made again
+        /// Everything but held-out, the count of analyses, and the viewer's runs, which cannot be made again
         #[arg(long)]
         all: bool,
     },

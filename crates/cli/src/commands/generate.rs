@@ -82,7 +82,7 @@ pub(crate) fn run(args: Args, wants_json: bool) -> Result<Outcome> {
             false => ControlFlow::Continue(()),
         };
         let sampling = Sampling { first_stream: all.len() as u64, ..sampling };
-        let Some(finished) = replies(&model, batch, sampling, &stops, &[], hear)? else { break };
+        let Some(finished) = replies(&model, batch, sampling, &stops, hear)? else { break };
         let lead = if all.is_empty() { "" } else { "\n\n" };
         let shown = finished.iter().map(line).collect::<Vec<_>>().join("\n\n");
         all.extend(finished);

@@ -41,7 +41,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
-    let file = if args.axis.is_dir() { args.axis.join("axis.safetensors") } else { args.axis.clone() };
+    let file = SavedAxis::file_at(&args.axis);
     let (axis, cache, settings) =
         (SavedAxis::read(&file)?, Cache::standard()?, args.table.settings(&args.input)?);
     let (corpus, inputs) = settings.corpus.read_unjudged(args.data.as_deref(), &cache)?;

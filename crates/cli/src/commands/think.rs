@@ -1,10 +1,10 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use dissensus::report::Trace;
 use dissensus::store::{check_output, write_atomically};
-use dissensus::views::Heard;
+use dissensus::views::Thinker;
 use serde_json::json;
 
 use super::Outcome;
@@ -29,6 +29,9 @@ pub(crate) struct Args {
     /// Or these, counted from the prompt's first token
     #[arg(long, value_delimiter = ',', conflicts_with = "describe", requires = "pair")]
     positions: Vec<usize>,
+    /// Words to follow along the trace, beside the reply's own. The page opens with the first
+    #[arg(long, value_name = "WORD", value_delimiter = ',', conflicts_with = "trace")]
+    pin: Vec<String>,
     #[command(flatten)]
     views: ViewOptions,
 }
@@ -66,22 +69,24 @@ impl Args {
     fn think(&self) -> Result<Trace> {
         let Opened { mut thinker, options, sampling, files } = self.views.open()?;
         self.out.iter().try_for_each(|out| check_output(out, &files))?;
-        let hear = |heard: Heard<'_>| {
-            if let Heard::Token(token) = heard {
+        self.pin.iter().try_for_each(|word| thinker.spell(word).map(drop))?;
+        let hear = |trace: &Trace| {
+            if let Some(token) = trace.tokens.last().filter(|token| token.part != "prompt") {
                 std::io::Write::write_all(&mut std::io::stderr(), printable(&token.text).as_bytes()).ok();
             }
             ControlFlow::Continue(())
         };
-        let mut thought = thinker
-            .think(self.prompt.as_deref().unwrap_or_default(), options, sampling, hear)?
-            .context("it was stopped")?;
+        let mut trace = thinker.think(self.prompt.as_deref().unwrap_or_default(), options, sampling, hear)?;
         note!();
+        let words = [self.pin.clone(), thinker.usual_words(&trace)].concat();
+        thinker.pin(&mut trace, &words)?;
+        trace.pinned = self.pin.first().and(trace.words.first()).map(|first| first.word.clone());
         let positions = if self.positions.is_empty() {
-            thought.usual_positions(self.describe)
+            Thinker::usual_positions(&trace, self.describe)
         } else {
             self.positions.clone()
         };
-        thinker.describe(&mut thought, &positions, meter(), || true)?;
-        Ok(thought.trace)
+        thinker.describe(&mut trace, &positions, meter(), || true)?;
+        Ok(trace)
     }
 }

@@ -112,6 +112,23 @@ impl Tab {
         self.call("Input.insertText", json!({"text": text}));
     }
 
+    /// Loads the page again, and waits until it has.
+    pub(crate) fn reload(&mut self) {
+        self.value("window.isOld = true; location.reload()");
+        self.wait("!window.isOld && document.readyState === 'complete'");
+    }
+
+    /// Clicks, and waits for the download that follows to lie at `file`.
+    pub(crate) fn download(&mut self, selector: &str, file: &std::path::Path) {
+        self.call("Browser.setDownloadBehavior", json!({"behavior": "allow", "downloadPath": file.parent()}));
+        self.click(selector);
+        let has_come = |_| {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            file.metadata().is_ok_and(|found| found.len() > 0)
+        };
+        assert!((0..2_400).any(has_come), "nothing was saved");
+    }
+
     pub(crate) fn press(&mut self, key: &str) {
         self.call("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": key}));
     }

@@ -7,4 +7,4 @@ mod source;
 mod words;
 
 pub use source::ModelLens;
-pub use words::tokens_for_word;
+pub use words::{spellings, tokens_for_word};

@@ -27,7 +27,7 @@ pub fn tokens_for_word(model: &Model, word: &str) -> Result<Vec<u32>, Error> {
 }
 
 /// Every single token that spells one of these words, in any usual case, with or without a space before it.
-pub(super) fn spellings(tokenizer: &Tokenizer, words: &[String]) -> Result<Vec<u32>, Error> {
+pub fn spellings(tokenizer: &Tokenizer, words: &[String]) -> Result<Vec<u32>, Error> {
     let cases = words.iter().map(|word| word.trim()).flat_map(|word| {
         let (first, rest) = word.split_at(word.ceil_char_boundary(1));
         [

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use dissensus_stats::{Axis, Verdict};
 use dissensus_store::sha256;
@@ -100,8 +100,14 @@ impl SavedAxis {
             .map_err(std::io::Error::other)
     }
 
-    /// Opens an `axis.safetensors`.
-    pub fn read(file: &Path) -> Result<Self, Error> {
+    /// The file that a path names: itself, or the `axis.safetensors` in a study's output folder.
+    pub fn file_at(path: &Path) -> PathBuf {
+        if path.is_dir() { path.join("axis.safetensors") } else { path.to_owned() }
+    }
+
+    /// Opens an `axis.safetensors`, or the one in a study's output folder.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let file = &Self::file_at(path);
         let refuse = |problem: &str| Error::NotAnAxis { file: file.to_owned(), problem: problem.to_owned() };
         if fs::metadata(file).map_err(dissensus_store::Error::io("read", file))?.len() > MAX_BYTES {
             return Err(refuse("it is over 64 MB"));

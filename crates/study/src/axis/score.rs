@@ -5,11 +5,13 @@ use std::fmt;
 use dissensus_corpus::{Corpus, Passage};
 use dissensus_stats::Axis;
 use dissensus_store::{Cache, Observer};
+use ndarray::ArrayView2;
 
 use super::partings::mean;
 use crate::readings::source::failed;
+use crate::readings::steps::expect;
 use crate::readings::store::Request;
-use crate::{Error, Input, SavedAxis, StateSource};
+use crate::{Error, Input, ModelCard, SavedAxis, StateSource};
 
 /// A new passage's position.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -32,6 +34,24 @@ pub enum Centre {
 }
 
 impl SavedAxis {
+    /// Refuses a source with other weights than the axis's.
+    pub fn check(&self, source: &dyn StateSource) -> Result<ModelCard, Error> {
+        match source.describe().map_err(failed("the model"))? {
+            card if card.fingerprint == self.model.fingerprint => Ok(card),
+            card => Err(Error::OtherModel { made_for: Box::new(self.model.clone()), model: Box::new(card) }),
+        }
+    }
+
+    /// Places one text on a question, as [`score`](Self::score) would. Nothing of it is cached.
+    pub fn place(&self, question: &str, text: &str, source: &dyn StateSource) -> Result<Placed, Error> {
+        self.check(source)?;
+        let corpus = Corpus::new(vec![Passage::new("text", question, text)])?;
+        let read =
+            source.read(&[self.input(&corpus.passages()[0])], &[self.layer]).map_err(failed("the text"))?;
+        expect("readouts", read.len(), 1)?;
+        Ok(self.placed(&corpus, read[0].states.view())[0])
+    }
+
     /// Places each passage, whatever its stance. A source with other weights than the axis's is refused.
     pub fn score(
         &self,
@@ -40,10 +60,7 @@ impl SavedAxis {
         cache: &Cache,
         mut progress: impl Observer,
     ) -> Result<Vec<Placed>, Error> {
-        let card = source.describe().map_err(failed("the model"))?;
-        if card.fingerprint != self.model.fingerprint {
-            return Err(Error::OtherModel { made_for: Box::new(self.model.clone()), model: Box::new(card) });
-        }
+        let card = self.check(source)?;
         let passages = corpus.passages();
         let name = |at: usize| crate::study::name_passage(corpus, at);
         let inputs: Vec<Input<'_>> = passages.iter().map(|passage| self.input(passage)).collect();
@@ -57,16 +74,20 @@ impl SavedAxis {
         let request =
             Request { source, card: &card, layers: &[self.layer], inputs, order, name: Box::new(name) };
         let states = request.read(cache, "Reading passages", &mut progress)?.0;
+        Ok(self.placed(corpus, states[0].values.index_axis(ndarray::Axis(0), 0)))
+    }
 
+    /// `states` has a row for each passage.
+    fn placed(&self, corpus: &Corpus, states: ArrayView2<'_, f32>) -> Vec<Placed> {
         let effects = self.effects.values().copied().enumerate().collect();
         let axis = Axis { direction: self.direction.clone().into(), effects, deviation: self.deviation };
         let names: Vec<&String> = self.effects.keys().collect();
         let numbered = |(name, value): (String, f64)| Some((names.binary_search(&&name).ok()?, value));
         let place = |(at, passage): (usize, &Passage)| {
             let terms: Vec<_> = self.terms.of_passage(passage).into_iter().filter_map(numbered).collect();
-            axis.place(states[0].values.slice(ndarray::s![0, at, ..]), &terms)
+            axis.place(states.row(at), &terms)
         };
-        Ok(self.centred(corpus, &passages.iter().enumerate().map(place).collect::<Vec<_>>()))
+        self.centred(corpus, &corpus.passages().iter().enumerate().map(place).collect::<Vec<_>>())
     }
 
     fn input<'a>(&self, passage: &'a Passage) -> Input<'a> {

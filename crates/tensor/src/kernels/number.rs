@@ -27,7 +27,10 @@ impl Number for bf16 {
 
     #[inline(always)]
     fn rounded(value: f32) -> Self {
-        Self::from_f32(value)
+        // To the nearest, and on a tie to the even one. `from_f32` does the same with branches.
+        let bits = value.to_bits();
+        let nearest = bits.wrapping_add(0x7fff + (bits >> 16 & 1)) >> 16;
+        Self::from_bits(if value.is_nan() { Self::NAN.to_bits() } else { nearest as u16 })
     }
 }
 
@@ -40,7 +43,10 @@ pub(super) fn exp(x: f32) -> f32 {
     const SERIES: [f32; 6] = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
     let x = x.clamp(-88.0, 88.0);
     let shifted = x.mul_add(std::f32::consts::LOG2_E, ROUNDER);
-    let rest = LN_2.iter().fold(x, |rest, part| (ROUNDER - shifted).mul_add(*part, rest));
-    let series = SERIES.iter().fold(1.0_f32 / 720.0, |sum, term| sum.mul_add(rest, *term));
+    let rest = (ROUNDER - shifted).mul_add(LN_2[1], (ROUNDER - shifted).mul_add(LN_2[0], x));
+    let mut series = 1.0_f32 / 720.0;
+    for term in SERIES {
+        series = series.mul_add(rest, term);
+    }
     series * f32::from_bits(shifted.to_bits() << 23)
 }

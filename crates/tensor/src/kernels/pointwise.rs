@@ -1,6 +1,6 @@
 //! The small steps between a block's products, each in one pass over its numbers. libtorch takes up to five.
 
-use pulp::Arch;
+use pulp::{Arch, Simd, WithSimd};
 
 use super::number::{Number, exp};
 use super::share;
@@ -11,22 +11,29 @@ const NUMBERS_PER_TASK: usize = 1 << 15;
 /// A sum is kept in this many parts, so that it vectorises.
 const PARTS: usize = 32;
 
-/// Hands `work` each row's number and its part of `rows`.
-#[inline(always)]
+/// Hands `work` each row's number and its part of `rows`. It must be inlined, or it gets no vector instructions.
 fn each_row<T: Send>(rows: &mut [T], width: usize, work: impl Fn(usize, &mut [T]) + Sync) {
-    let (arch, together) = (Arch::new(), NUMBERS_PER_TASK.div_ceil(width));
-    share(rows.chunks_mut(together * width).enumerate(), || {
-        |(task, rows): (usize, &mut [T])| {
-            arch.dispatch(
-                #[inline(always)]
-                || {
-                    for (index, row) in (task * together..).zip(rows.chunks_mut(width)) {
-                        work(index, row);
-                    }
-                },
-            );
+    let (arch, together, work) = (Arch::new(), NUMBERS_PER_TASK.div_ceil(width), &work);
+    let tasks = rows.chunks_mut(together * width).enumerate();
+    share(tasks, || |(task, rows)| arch.dispatch(Task { first: task * together, rows, width, work }));
+}
+
+struct Task<'a, T, Work> {
+    first: usize,
+    rows: &'a mut [T],
+    width: usize,
+    work: &'a Work,
+}
+
+impl<T, Work: Fn(usize, &mut [T])> WithSimd for Task<'_, T, Work> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        for (index, row) in (self.first..).zip(self.rows.chunks_mut(self.width)) {
+            (*self.work)(index, row);
         }
-    });
+    }
 }
 
 pub(super) fn rms_norm<From: Number, To: Number>(x: &[From], gain: &[f32], epsilon: f32, normed: &mut [To]) {

@@ -1,29 +1,35 @@
-//! A generation beside the views of its activations: descriptions, a lens's words and features.
+//! A generation beside the views of its activations: descriptions, a lens's words, features and stance.
 
 mod describe;
+mod features;
 mod names;
+mod pins;
 mod reply;
+mod stance;
+mod think;
+mod words;
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::ControlFlow;
 
+use dissensus_corpus::FeatureName;
 use dissensus_dict::SparseCoder;
 use dissensus_lens::{LogitLens, Reader, Transport};
-use dissensus_model::{ChatOptions, Model, Part, Sampling, Site};
+use dissensus_model::{Model, Site};
 use dissensus_nla::Pair;
-use dissensus_report::{Sources, Trace, TraceToken};
-use dissensus_store::public_name;
-use dissensus_tensor::tch::Tensor;
-use dissensus_tensor::to_vec;
+use dissensus_report::{Sources, Trace};
+use dissensus_store::{Observer, public_name};
+use dissensus_study::SavedAxis;
+use dissensus_tensor::tch::{Device, Tensor};
 pub use reply::{Reply, Said, prompt_for, replies};
 use serde::Serialize;
 
-use crate::Error;
+use self::features::Glossary;
+use crate::{Error, Text};
 
-const MOST_TOKENS: usize = 8_192;
+/// The blocks whose likeliest words are listed, beside the captured one, and those at which a pinned word is read.
 const LENS_BLOCKS: usize = 5;
-const WORDS: i64 = 4;
-const FEATURES: usize = 12;
+const STRIP_BLOCKS: usize = 12;
 
 /// What a model's generations are viewed through. Each part is optional.
 #[derive(Default)]
@@ -34,42 +40,35 @@ pub struct Views {
     pub lens: Option<(String, Box<dyn Transport + Send>)>,
     /// Gives the active features.
     pub dictionary: Option<Box<dyn SparseCoder + Send>>,
+    /// The text in which those features' top lines are sought.
+    pub text: Option<Text>,
+    /// What judges have called them.
+    pub names: Vec<FeatureName>,
+    /// Places the reply, sentence by sentence.
+    pub axis: Option<SavedAxis>,
+    /// The question that the reply is placed on; by default, the prompt.
+    pub question: Option<String>,
     /// The block to capture where there is no pair; by default, the dictionary's or the one two thirds deep.
     pub block: Option<usize>,
 }
+
+/// For each site, a row for each token, on the CPU.
+type States = BTreeMap<Site, Tensor>;
 
 /// A model with its views. The model and the pair's two never hold their weights at the same time.
 pub struct Thinker {
     model: Model,
     views: Views,
     dictionary_input: Option<Site>,
+    glossary: Glossary,
     /// A trace with no prompt yet.
     blank: Trace,
-}
-
-/// A trace, with the states that can still be described.
-pub struct Thought {
-    /// The trace.
-    pub trace: Trace,
-    states: Tensor,
-}
-
-/// How far a generation has come.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Heard<'a> {
-    /// The trace with its prompt alone.
-    Begun(&'a Trace),
-    /// A token of the reply, without its views.
-    Token(TraceToken),
+    /// The tokens that were last worked on, with their states at the captured block and the strip's.
+    latest: RefCell<(Vec<u32>, States)>,
 }
 
 fn word(value: impl Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()
-}
-
-fn token(id: u32, part: Part, text: &str) -> TraceToken {
-    TraceToken { id, text: text.to_owned(), part: word(part), ..TraceToken::default() }
 }
 
 /// So many of some items, evenly spaced and ending in the last.
@@ -85,8 +84,8 @@ impl Views {
 }
 
 impl Thinker {
-    /// Refuses a view that does not fit the model.
-    pub fn new(model: Model, views: Views) -> Result<Self, Error> {
+    /// Refuses a view that does not fit the model, and reads any text for its features' top lines.
+    pub fn new(model: Model, views: Views, progress: impl Observer) -> Result<Self, Error> {
         model.tokenizer()?;
         let sites =
             views.dictionary.as_ref().map(|dictionary| dictionary.card().sites_in(&model)).transpose()?;
@@ -102,9 +101,15 @@ impl Thinker {
             is_toy: views.pair.as_ref().is_some_and(Pair::is_toy),
             lens: views.lens.as_ref().map(|(name, _)| crate::public_path(name).to_owned()),
             lens_blocks: lens_blocks.into_iter().collect(),
+            strip_blocks: spread(&readable, STRIP_BLOCKS).collect(),
             dictionary: views.dictionary.as_ref().zip(sites).map(|(own, sites)| {
                 [crate::public_path(&own.card().name).to_owned(), sites.input.to_string()]
             }),
+            axis: views
+                .axis
+                .as_ref()
+                .map(|axis| stance::source(axis, views.question.clone(), &model))
+                .transpose()?,
         };
         let blank = Trace {
             format_version: Trace::FORMAT_VERSION,
@@ -115,92 +120,32 @@ impl Thinker {
             sources,
             ..Trace::default()
         };
-        Ok(Self { model, views, dictionary_input: sites.map(|sites| sites.input), blank })
+        let (glossary, dictionary_input) =
+            (Glossary::of(&model, &views, progress)?, sites.map(|sites| sites.input));
+        Ok(Self { model, views, dictionary_input, glossary, blank, latest: RefCell::default() })
     }
 
-    /// Generates a reply, and reads the lens and the features at every token. `None` if `hear` stopped it.
-    pub fn think(
-        &self,
-        prompt: &str,
-        options: ChatOptions,
-        sampling: Sampling,
-        mut hear: impl FnMut(Heard<'_>) -> ControlFlow<()>,
-    ) -> Result<Option<Thought>, Error> {
-        let (model, tokenizer, ids) =
-            (&self.model, self.model.tokenizer()?, prompt_for(&self.model, prompt, options)?);
-        model.config().check_prompt(0, &ids)?;
-        let tokens = ids.len().saturating_add(sampling.max_tokens).min(model.config().context());
-        if tokens > MOST_TOKENS {
-            return Err(Error::TraceTooLong { tokens, most: MOST_TOKENS });
-        }
-        let tokens = ids
-            .iter()
-            .zip(tokenizer.stream(&ids)?.1)
-            .map(|(&id, text)| token(id, Part::Prompt, &text))
-            .collect();
-        let mut trace = Trace {
-            prompt: prompt.to_owned(),
-            sampling: serde_json::json!(sampling),
-            tokens,
-            ..self.blank.clone()
-        };
-        if hear(Heard::Begun(&trace)).is_break() {
-            return Ok(None);
-        }
-        let sites: Vec<Site> = trace
-            .sources
-            .lens_blocks
-            .iter()
-            .chain([&trace.block])
-            .map(|&block| Site::output_of(block))
-            .chain(self.dictionary_input)
-            .collect();
-        let found = replies(model, &[ids], sampling, &[], &sites, |said| {
-            hear(Heard::Token(token(said.id, said.part, &said.text)))
-        })?;
-        let Some(Reply { tokens, end, states }) = found.into_iter().flatten().next() else { return Ok(None) };
-        trace.tokens.extend(tokens.iter().map(|said| token(said.id, said.part, &said.text)));
-        trace.end = Some(word(end));
-
-        let captured = states[&Site::output_of(trace.block)].shallow_clone();
-        trace
-            .tokens
-            .iter_mut()
-            .zip(to_vec(&captured.f_norm_scalaropt_dim(2.0, [1], false)?)?)
-            .for_each(|(token, norm)| token.norm = norm);
-        self.add_words(&mut trace, &states)?;
-        if let Some((dictionary, input)) = self.views.dictionary.as_ref().zip(self.dictionary_input) {
-            let rows = dictionary.encode(&states[&input])?.to_rows()?;
-            for (row, token) in trace.tokens.iter_mut().enumerate() {
-                token.features = rows.row(row).to_vec();
-                token.features.sort_by(|a, b| b.1.total_cmp(&a.1));
-                token.features.truncate(FEATURES);
-            }
-        }
-        Ok(Some(Thought { trace, states: captured }))
+    /// What every trace of it begins as: its model and its views, with no prompt.
+    pub fn blank(&self) -> &Trace {
+        &self.blank
     }
 
-    /// Gives each token its likeliest words at each of the lens's blocks.
-    fn add_words(&self, trace: &mut Trace, states: &BTreeMap<Site, Tensor>) -> Result<(), Error> {
-        let (reader, tokenizer) = (self.views.reader(&self.model)?, self.model.tokenizer()?);
-        for &block in &trace.sources.lens_blocks {
-            reader.logits(block, &states[&Site::output_of(block)], |first, logits| {
-                let (shares, ids) =
-                    logits.f_softmax(-1, None)?.f_topk(WORDS.min(logits.size2()?.1), -1, true, true)?;
-                for ((token, ids), shares) in trace.tokens[first..]
-                    .iter_mut()
-                    .zip(Vec::<Vec<i64>>::try_from(ids)?)
-                    .zip(Vec::<Vec<f32>>::try_from(shares)?)
-                {
-                    let labels: Vec<String> = ids
-                        .into_iter()
-                        .map(|id| tokenizer.label(&[], id as u32))
-                        .collect::<Result<_, _>>()?;
-                    token.words.push(labels.into_iter().zip(shares).collect());
-                }
-                Ok(())
-            })?;
+    /// The sites whose states are kept for pins and descriptions.
+    fn kept_sites(&self) -> impl Iterator<Item = Site> {
+        self.blank.sources.strip_blocks.iter().chain([&self.blank.block]).map(|&block| Site::output_of(block))
+    }
+
+    /// A trace's states at one of those sites. Those of an earlier run are computed again.
+    fn states(&self, trace: &Trace, site: Site) -> Result<Tensor, Error> {
+        if trace.fingerprint != self.blank.fingerprint {
+            return Err(Error::OtherTrace { model: trace.model.clone() });
         }
-        Ok(())
+        let ids: Vec<u32> = trace.tokens.iter().map(|token| token.id).collect();
+        if self.latest.borrow().0 != ids || ids.is_empty() {
+            let read = self.model.run(&[&ids]).read(self.kept_sites()).forward()?;
+            let on_host = |site| Ok((site, read.get(site, 0)?.f_to_device(Device::Cpu)?));
+            self.latest.replace((ids, self.kept_sites().map(on_host).collect::<Result<_, Error>>()?));
+        }
+        Ok(self.latest.borrow().1[&site].shallow_clone())
     }
 }

@@ -1,10 +1,8 @@
 //! A prompt from a user's text, and its reply as it comes.
 
-use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
-use dissensus_model::{ChatOptions, End, Message, Model, Part, Sampling, Site};
-use dissensus_tensor::tch::{Device, Kind, Tensor};
+use dissensus_model::{ChatOptions, End, Message, Model, Part, Sampling};
 
 use crate::Error;
 
@@ -28,8 +26,6 @@ pub struct Reply {
     pub tokens: Vec<Said>,
     /// Why it ended.
     pub end: End,
-    /// The sites that were read, in f32 on the CPU: a row for each token of the prompt and of the reply.
-    pub states: BTreeMap<Site, Tensor>,
 }
 
 impl Reply {
@@ -57,12 +53,10 @@ pub fn replies(
     prompts: &[Vec<u32>],
     sampling: Sampling,
     stops: &[u32],
-    sites: &[Site],
     mut hear: impl FnMut(&Said) -> ControlFlow<()>,
 ) -> Result<Option<Vec<Reply>>, Error> {
-    let generation =
+    let mut generation =
         model.generation(prompts, sampling)?.stop_at(|id| model.is_stop(id) || stops.contains(&id));
-    let mut generation = generation.read(sites.iter().copied())?;
     let stream = |ids: &Vec<u32>| {
         Ok(model
             .tokenizer()
@@ -72,17 +66,11 @@ pub fn replies(
             .map(|(stream, _)| stream))
     };
     let mut streams: Vec<_> = prompts.iter().map(stream).collect::<Result<_, Error>>()?;
-    let mut replies: Vec<Reply> = prompts
-        .iter()
-        .map(|_| Reply { tokens: Vec::new(), end: End::Length, states: BTreeMap::new() })
-        .collect();
-    let mut states: BTreeMap<(usize, Site), Vec<Tensor>> = BTreeMap::new();
+    let mut replies: Vec<Reply> =
+        prompts.iter().map(|_| Reply { tokens: Vec::new(), end: End::Length }).collect();
     while let Some(steps) = generation.step()? {
         for step in steps {
             let (prompt, reply, stream) = (step.prompt, &mut replies[step.prompt], &mut streams[step.prompt]);
-            step.states
-                .into_iter()
-                .for_each(|(site, rows)| states.entry((prompt, site)).or_default().push(rows));
             if let Some(id) = step.next {
                 let (part, text) =
                     stream.as_mut().map_or(Ok((Part::Answer, String::new())), |stream| stream.push(id))?;
@@ -99,11 +87,6 @@ pub fn replies(
                 }
             }
         }
-    }
-    for ((prompt, site), rows) in states {
-        replies[prompt]
-            .states
-            .insert(site, Tensor::f_cat(&rows, 0)?.f_to_device(Device::Cpu)?.f_to_kind(Kind::Float)?);
     }
     Ok(Some(replies))
 }

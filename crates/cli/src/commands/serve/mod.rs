@@ -1,23 +1,27 @@
-//! `dissensus serve`: the viewer, live, for one machine.
+//! `dissensus serve`: the viewer, live, for one user of one machine.
 
 mod guard;
+mod runs;
 mod worker;
 
-use std::convert::Infallible;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
 use anyhow::{Context, Result};
-use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Path, State};
-use axum::http::{StatusCode, header};
-use axum::response::{Html, IntoResponse, Response};
+use axum::http::StatusCode;
+use axum::response::Html;
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use dissensus::report::Trace;
+use dissensus::store::Cache;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
-use self::worker::{Job, Work};
+use self::guard::Secret;
+use self::runs::{RunId, Runs};
+use self::worker::{Addition, Job};
 use super::Outcome;
 use crate::views::ViewOptions;
 
@@ -34,7 +38,14 @@ pub(crate) struct Args {
     views: ViewOptions,
 }
 
-type Queue = State<SyncSender<Job>>;
+#[derive(Clone)]
+struct Server {
+    runs: Arc<Runs>,
+    queue: SyncSender<Job>,
+}
+
+type Refusal = (StatusCode, String);
+type Answer = Result<Json<Value>, Refusal>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,69 +53,73 @@ struct Think {
     prompt: String,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Describe {
-    run: String,
-    position: usize,
-}
-
 pub(crate) fn run(args: Args) -> Result<Outcome> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let listener = runtime.block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, args.port)));
     let listener =
         listener.with_context(|| format!("cannot listen on port {}; choose another --port", args.port))?;
-    let (opened, page, (queue, jobs)) = (args.views.open()?, Trace::live_page()?, sync_channel(QUEUE));
+    let (opened, page, secret) = (args.views.open()?, Trace::live_page()?, Secret::new()?);
+    let (runs, (queue, jobs)) =
+        (Arc::new(Runs::of(opened.thinker.blank(), &Cache::standard()?)?), sync_channel(QUEUE));
+    note!("Open http://{}/{secret}/", listener.local_addr()?);
     let router = Router::new()
-        .route("/", get(async move || Html(page)))
-        .route("/think", post(think))
-        .route(
-            "/describe",
-            post(async |queue, Json(Describe { run, position })| {
-                submit(queue, Work::Describe { run, position }, LINES)
-            }),
-        )
-        .route(
-            "/runs/{run}",
-            get(async |queue, Path(run)| submit(queue, Work::Export { run }, "text/html; charset=utf-8")),
-        )
+        .route("/{secret}/", get(async move || Html(page)))
+        .route("/{secret}/runs", get(async |State(Server { runs, .. })| answer(runs.list())).post(think))
+        .route("/{secret}/runs/{run}", post(add))
+        .route("/{secret}/runs/{run}/stop", post(stop))
+        .route("/{secret}/runs/{run}/from/{tokens}", get(news))
         // JSON may spell a byte in six.
         .layer(DefaultBodyLimit::max(7 * LONGEST_PROMPT))
-        .layer(middleware::from_fn(guard::own_pages_only))
-        .with_state(queue);
-    note!("Open http://{}", listener.local_addr()?);
+        .layer(middleware::from_fn_with_state(secret, guard::own_pages_only))
+        .with_state(Server { runs: Arc::clone(&runs), queue });
     let server = std::thread::spawn(move || runtime.block_on(async { axum::serve(listener, router).await }));
-    worker::serve(opened, jobs);
+    worker::serve(opened, &runs, jobs);
     server.join().ok().transpose()?;
     anyhow::bail!("the server stopped")
 }
 
-const LINES: &str = "application/x-ndjson";
+fn answer(found: Result<Value>) -> Answer {
+    found.map(Json).map_err(|error| (StatusCode::UNPROCESSABLE_ENTITY, format!("{error:#}")))
+}
 
-async fn think(queue: Queue, Json(Think { prompt }): Json<Think>) -> Response {
-    match prompt.len() {
-        _ if prompt.trim().is_empty() => (StatusCode::BAD_REQUEST, "the prompt is empty").into_response(),
-        bytes if bytes > LONGEST_PROMPT => (
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the prompt has {bytes} bytes, and the limit is {LONGEST_PROMPT}"),
-        )
-            .into_response(),
-        _ => submit(queue, Work::Think { prompt }, LINES),
+impl Server {
+    fn submit(&self, job: Job) -> Result<(), Refusal> {
+        let full = |_| {
+            (StatusCode::TOO_MANY_REQUESTS, format!("{QUEUE} requests are waiting already; try again later"))
+        };
+        self.queue.try_send(job).map_err(full)
     }
 }
 
-/// Streams what the worker says. When the client leaves, the stream is dropped, and the worker sees that.
-fn submit(State(queue): Queue, work: Work, kind: &'static str) -> Response {
-    let (reply, mut lines) = tokio::sync::mpsc::unbounded_channel();
-    if queue.try_send(Job { work, reply }).is_err() {
-        return (
-            StatusCode::TOO_MANY_REQUESTS,
-            format!("{QUEUE} requests are waiting already; try again later"),
-        )
-            .into_response();
+async fn think(State(server): State<Server>, Json(Think { prompt }): Json<Think>) -> Answer {
+    if prompt.trim().is_empty() {
+        return Err((StatusCode::BAD_REQUEST, "the prompt is empty".into()));
     }
-    let stream = futures_util::stream::poll_fn(move |context| {
-        lines.poll_recv(context).map(|line| line.map(Ok::<String, Infallible>))
-    });
-    ([(header::CONTENT_TYPE, kind)], Body::from_stream(stream)).into_response()
+    if prompt.len() > LONGEST_PROMPT {
+        let refusal = format!("the prompt has {} bytes, and the limit is {LONGEST_PROMPT}", prompt.len());
+        return Err((StatusCode::PAYLOAD_TOO_LARGE, refusal));
+    }
+    let run = server.runs.add(&prompt);
+    server.submit(Job::Think(run, prompt)).inspect_err(|_| server.runs.end(run, None))?;
+    Ok(Json(json!(run)))
+}
+
+async fn news(State(server): State<Server>, Path((_, run, tokens)): Path<(String, RunId, usize)>) -> Answer {
+    answer(server.runs.news(run, tokens))
+}
+
+async fn stop(State(server): State<Server>, Path((_, run)): Path<(String, RunId)>) -> Json<()> {
+    server.runs.stop(run);
+    Json(())
+}
+
+/// When the page leaves, this is dropped, and the worker sees that.
+async fn add(
+    State(server): State<Server>,
+    Path((_, run)): Path<(String, RunId)>,
+    Json(addition): Json<Addition>,
+) -> Answer {
+    let (reply, added) = tokio::sync::oneshot::channel();
+    server.submit(Job::Add(run, addition, reply))?;
+    answer(added.await.unwrap_or_else(|error| Err(error.into())))
 }

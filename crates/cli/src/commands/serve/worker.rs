@@ -1,88 +1,94 @@
 //! The one thread that owns the models, and serves requests in turn.
 
-use std::collections::VecDeque;
-use std::hash::{BuildHasher, RandomState};
 use std::ops::ControlFlow;
 use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use dissensus::views::Thought;
+use anyhow::{Result, ensure};
+use dissensus::report::Trace;
+use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::oneshot::Sender;
 
+use super::runs::{RunId, Runs};
 use crate::views::Opened;
 
-/// The latest runs, whose tokens can still be described.
-const RUNS_KEPT: usize = 8;
+/// The most of a reply that is lost if the server is ended under it.
+const BETWEEN_SAVES: Duration = Duration::from_secs(2);
 
-pub(super) enum Work {
-    Think { prompt: String },
-    Describe { run: String, position: usize },
-    Export { run: String },
+pub(super) enum Job {
+    /// It goes on whether or not a page is watching, so that a reload loses nothing.
+    Think(RunId, String),
+    /// It is dropped if its page has left.
+    Add(RunId, Addition, Sender<Result<Value>>),
 }
 
-pub(super) struct Job {
-    pub work: Work,
-    pub reply: UnboundedSender<String>,
+/// A further view of a run that has ended.
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Addition {
+    Describe(usize),
+    Pin(String),
 }
 
-pub(super) fn serve(mut opened: Opened, jobs: Receiver<Job>) {
-    let mut runs = VecDeque::new();
-    for job in jobs.into_iter().filter(|job| !job.reply.is_closed()) {
-        if let Err(error) = job.run(&mut opened, &mut runs) {
-            // It may have left meanwhile.
-            let _ = job.say(json!({"error": format!("{error:#}")}));
+pub(super) fn serve(mut opened: Opened, runs: &Runs, jobs: Receiver<Job>) {
+    for job in jobs {
+        match job {
+            Job::Think(id, prompt) => {
+                runs.end(id, think(&opened, runs, id, &prompt).err().map(|error| format!("{error:#}")));
+            }
+            Job::Add(.., reply) if reply.is_closed() => {}
+            Job::Add(id, addition, reply) => {
+                let added = add(&mut opened, runs, id, addition, || !reply.is_closed());
+                reply.send(added).ok();
+            }
         }
     }
 }
 
-fn find<'a>(runs: &'a mut VecDeque<(String, Thought)>, run: &str) -> Result<&'a mut Thought> {
-    runs.iter_mut()
-        .find(|(name, _)| name == run)
-        .map(|(_, thought)| thought)
-        .context("this run is no longer kept; run the prompt again")
+fn think(
+    Opened { thinker, options, sampling, .. }: &Opened,
+    runs: &Runs,
+    id: RunId,
+    prompt: &str,
+) -> Result<()> {
+    ensure!(!runs.is_stopped(id), "it was stopped before it began");
+    let mut saved = Instant::now();
+    let hear = |trace: &Trace| {
+        runs.show(id, trace);
+        if saved.elapsed() > BETWEEN_SAVES {
+            // A failure to save shows at the end.
+            runs.save(id, trace).ok();
+            saved = Instant::now();
+        }
+        if runs.is_stopped(id) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let mut trace = thinker.think(prompt, *options, *sampling, hear)?;
+    runs.show(id, &trace);
+    runs.save(id, &trace)?;
+    let words = thinker.usual_words(&trace);
+    thinker.pin(&mut trace, &words)?;
+    runs.save(id, &trace)
 }
 
-impl Job {
-    /// Breaks if the client has left.
-    fn say(&self, line: Value) -> ControlFlow<()> {
-        if self.reply.send(format!("{line}\n")).is_ok() {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
+fn add(
+    opened: &mut Opened,
+    runs: &Runs,
+    id: RunId,
+    addition: Addition,
+    is_wanted: impl Fn() -> bool,
+) -> Result<Value> {
+    let mut trace = runs.read(id)?;
+    let added = match addition {
+        Addition::Describe(position) => {
+            opened.thinker.describe(&mut trace, &[position], |_| {}, is_wanted)?;
+            trace.tokens.iter().map(|token| json!(token.description)).collect()
         }
-    }
-
-    fn run(
-        &self,
-        Opened { thinker, options, sampling, .. }: &mut Opened,
-        runs: &mut VecDeque<(String, Thought)>,
-    ) -> Result<()> {
-        let last = match &self.work {
-            Work::Think { prompt } => {
-                let Some(thought) =
-                    thinker.think(prompt, *options, *sampling, |heard| self.say(json!(heard)))?
-                else {
-                    note!("A client left, and its generation was stopped");
-                    return Ok(());
-                };
-                // Not a count, so that other users of this machine cannot guess it.
-                let run = format!("{:016x}", RandomState::new().hash_one(prompt));
-                let line = json!({"ended": thought.trace, "run": run});
-                runs.push_front((run, thought));
-                runs.truncate(RUNS_KEPT);
-                format!("{line}\n")
-            }
-            Work::Describe { run, position } => {
-                let thought = find(runs, run)?;
-                thinker.describe(thought, &[*position], |_| {}, || !self.reply.is_closed())?;
-                let descriptions: Vec<_> =
-                    thought.trace.tokens.iter().map(|token| &token.description).collect();
-                format!("{}\n", json!({"descriptions": descriptions}))
-            }
-            Work::Export { run } => find(runs, run)?.trace.page()?,
-        };
-        self.reply.send(last).ok();
-        Ok(())
-    }
+        Addition::Pin(word) => {
+            opened.thinker.pin(&mut trace, &[word])?;
+            json!(trace.words)
+        }
+    };
+    runs.save(id, &trace)?;
+    Ok(added)
 }

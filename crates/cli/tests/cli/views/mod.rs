@@ -4,6 +4,7 @@ mod generate;
 mod nla;
 mod serve;
 mod think;
+mod viewer;
 
 use serde_json::json;
 

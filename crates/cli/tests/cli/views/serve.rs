@@ -1,53 +1,75 @@
-//! The server on loopback: its guards, and its page in a browser.
+//! The server on loopback: its guards, its queue and its runs.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{ChildStderr, Stdio};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::chromium::Tab;
-use crate::{HOSTILE, Running, Scratch};
+use crate::{Running, Scratch};
 
-struct Server {
+pub(super) struct Server {
     _process: Running,
-    log: BufReader<ChildStderr>,
     address: String,
+    secret: String,
 }
 
 impl Server {
-    fn start(scratch: &Scratch, flags: &str) -> Self {
+    pub(super) fn start(scratch: &Scratch, flags: &str) -> Self {
         let mut process =
             scratch.command(&format!("serve --port 0 {flags}")).stderr(Stdio::piped()).spawn().unwrap();
-        let log = BufReader::new(process.stderr.take().unwrap());
-        let mut server = Self { _process: Running(process), log, address: String::new() };
-        server.address = server.logged("Open http://");
-        server
+        let mut log = BufReader::new(process.stderr.take().unwrap()).lines();
+        let url = log.find_map(|line| line.unwrap().strip_prefix("Open http://").map(String::from)).unwrap();
+        let (address, secret) = url.trim_end_matches('/').split_once('/').unwrap();
+        Self { _process: Running(process), address: address.into(), secret: secret.into() }
     }
 
-    /// The rest of the next line that starts so.
-    fn logged(&mut self, start: &str) -> String {
-        (&mut self.log).lines().find_map(|line| line.unwrap().strip_prefix(start).map(String::from)).unwrap()
+    pub(super) fn url(&self) -> String {
+        format!("http://{}/{}/", self.address, self.secret)
     }
 
-    /// The status, and the connection with the rest of the reply.
-    fn post(&self, headers: &str, body: &str) -> (u16, BufReader<TcpStream>) {
-        let mut connection = TcpStream::connect(&self.address).unwrap();
-        let fixed = format!("Connection: close\r\nContent-Length: {}", body.len());
+    /// The status and the body. `SECRET` and `OWN` stand for its secret and its address.
+    fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
+        let (mut connection, mut reply) = (TcpStream::connect(&self.address).unwrap(), String::new());
+        let head =
+            format!("{request} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nContent-Length: {}", body.len());
         write!(
             connection,
-            "POST /think HTTP/1.1\r\n{}\r\n{fixed}\r\n\r\n{body}",
-            headers.replace("OWN", &self.address)
+            "{}\r\n\r\n{body}",
+            head.replace("OWN", &self.address).replace("SECRET", &self.secret)
         )
         .unwrap();
-        let (mut reply, mut status) = (BufReader::new(connection), String::new());
-        reply.read_line(&mut status).unwrap();
-        (status[9..12].parse().unwrap(), reply)
+        connection.read_to_string(&mut reply).unwrap();
+        (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.into())
+    }
+
+    /// Asks for a run until `is_enough` holds. A refusal comes as its text.
+    fn watch(&self, run: &str, is_enough: impl Fn(&Value) -> bool) -> Value {
+        let ask = |_| {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            let body = self.send(&format!("GET /SECRET/runs/{run}/from/0"), OWN, "").1;
+            serde_json::from_str::<Value>(&body).unwrap_or(body.into())
+        };
+        (0..6_000).map(ask).find(|news| news.is_string() || is_enough(news)).unwrap()
     }
 }
 
 const OWN: &str = "Host: OWN\r\nContent-Type: application/json";
+const THINK: &str = "POST /SECRET/runs";
 const HI: &str = r#"{"prompt": "Hi"}"#;
+
+/// The flags for a model that has no token to stop at, so that each reply would run to 8,000 tokens.
+pub(super) fn endless(scratch: &Scratch) -> &'static str {
+    for file in ["model.safetensors", "tokenizer.json"] {
+        scratch.write(&format!("long/{file}"), std::fs::read(scratch.path("chat/qwen3").join(file)).unwrap());
+    }
+    scratch.write(
+        "long/config.json",
+        scratch.read("chat/qwen3/config.json").replace("1024", "8192, \"eos_token_id\": []"),
+    );
+    "--model long --max-tokens 8000"
+}
 
 #[test]
 fn only_its_own_page_is_served_and_only_prompts_within_the_limit() {
@@ -57,85 +79,62 @@ fn only_its_own_page_is_served_and_only_prompts_within_the_limit() {
     let with_origin = |origin: &str| format!("{OWN}\r\nOrigin: {origin}");
     let prompt = |bytes| json!({"prompt": "x".repeat(bytes)}).to_string();
     for (headers, body, status, said) in [
-        (OWN.to_owned(), HI, 200, "\"ended\""),
-        (with_origin("http://OWN"), HI, 200, "\"ended\""),
+        (OWN.to_owned(), HI, 200, ""),
+        (with_origin("http://OWN"), HI, 200, ""),
         (with_origin("http://other.example"), HI, 403, "Origin"),
         (with_origin("http://127.0.0.1:1"), HI, 403, "Origin"),
         (with_origin("null"), HI, 403, "Origin"),
         (OWN.replace("OWN", "localhost.other.example"), HI, 403, "Host"),
         (OWN.replace("application/json", "text/plain"), HI, 415, "Content-Type"),
         (OWN.to_owned(), &prompt(16_385), 413, "the limit is 16384"),
-        (OWN.to_owned(), &prompt(2_000), 200, "this model takes 1 to 1024"),
         (OWN.to_owned(), &prompt(0), 400, "empty"),
     ] {
-        let ((found, mut reply), mut text) = (server.post(&headers, body), String::new());
-        reply.read_to_string(&mut text).unwrap();
+        let (found, text) = server.send(THINK, &headers, body);
         assert!(found == status && text.contains(said), "{headers}: {found} {text}");
     }
+    let failure = server.watch(&server.send(THINK, OWN, &prompt(2_000)).1, |_| false);
+    assert!(failure.as_str().unwrap().contains("this model takes 1 to 1024"));
 }
 
 #[test]
-fn the_queue_is_bounded_and_work_stops_when_its_client_leaves() {
+fn without_the_secret_nothing_can_be_sent_or_read_and_the_runs_files_are_private() {
     let scratch = Scratch::new();
-    // With no token to stop at, each reply would run to 8,000 tokens.
-    for file in ["model.safetensors", "tokenizer.json"] {
-        scratch.write(&format!("long/{file}"), std::fs::read(scratch.path("chat/qwen3").join(file)).unwrap());
+    let [earlier, server] = [(); 2].map(|()| Server::start(&scratch, "--model chat/qwen3 --max-tokens 3"));
+    let run = server.send(THINK, OWN, HI).1;
+    server.watch(&run, |news| news["busy"] == false);
+    for start in ["", "/", "/SECRETx", &format!("/{}", &server.secret[..31]), &format!("/{}", earlier.secret)]
+    {
+        for (method, path) in
+            [("GET", "/".into()), ("GET", "/runs".into()), ("POST", "/runs".into())].into_iter().chain(
+                [("GET", "/from/0"), ("POST", "/stop"), ("POST", "")]
+                    .map(|own| (own.0, format!("/runs/{run}{}", own.1))),
+            )
+        {
+            assert_eq!(server.send(&format!("{method} {start}{path}"), OWN, "").0, 403, "{start}{path}");
+        }
     }
-    scratch.write(
-        "long/config.json",
-        scratch.read("chat/qwen3/config.json").replace("1024", "8192, \"eos_token_id\": []"),
-    );
-    let mut server = Server::start(&scratch, "--model long --max-tokens 8000");
-    let (_, mut running) = server.post(OWN, HI);
-    assert!((&mut running).lines().any(|line| line.unwrap().contains("\"token\"")));
-    let waiting: Vec<_> = (0..5).map(|_| server.post(OWN, HI)).collect();
-    assert_eq!(waiting.iter().map(|reply| reply.0).collect::<Vec<_>>(), [200, 200, 200, 200, 429]);
-    drop((waiting, running));
-    server.logged("A client left");
+    let folder = std::fs::read_dir(scratch.path("cache/runs")).unwrap().next().unwrap().unwrap();
+    assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    scratch.json("cache clear --all");
+    assert!(server.send("GET /SECRET/runs", OWN, "").1.contains(&run));
 }
 
 #[test]
-#[ignore = "needs chromium on the PATH"]
-fn a_generation_is_explored_live_and_from_its_saved_page() {
-    let (scratch, _) = super::with_pair();
-    let server = Server::start(&scratch, "--model chat/qwen3 --pair pair --max-tokens 20");
-    let mut tab = Tab::open(&scratch, &format!("http://{}/", server.address));
-    tab.type_into("#prompt", &format!("3a {HOSTILE}"));
-    tab.click("#run");
-    tab.wait("!document.querySelector('#save').hidden");
-    assert!(tab.text("#transcript").contains(HOSTILE));
+fn the_queue_is_bounded_tokens_come_with_their_views_and_a_stopped_run_is_whole() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch, endless(&scratch));
+    let first = server.send(THINK, OWN, HI).1;
+    let news = server.watch(&first, |news| news["trace"]["tokens"][9].is_object());
+    assert!(news["trace"]["end"].is_null() && news["trace"]["tokens"][9]["words"][2].is_array());
+    let waiting: Vec<_> = (0..5).map(|_| server.send(THINK, OWN, HI)).collect();
+    assert_eq!(waiting.iter().map(|reply| reply.0).collect::<Vec<_>>(), [200, 200, 200, 200, 429]);
 
-    tab.click("#transcript span:nth-child(6)");
-    tab.press("ArrowRight");
-    tab.press("ArrowRight");
-    tab.wait("document.querySelector('.description')");
-    let check = |tab: &mut Tab| {
-        assert_eq!(tab.text("#so-far"), "<|im_start|>user\n3a");
-        assert!(tab.text("#place").starts_with("The output of block 1 at position 7, after consuming a"));
-        assert!(tab.text(".description").ends_with(" Rosa<i>") && tab.text(".description mark") == "Rosa");
-        assert!(tab.text(".score").contains("Cosine") && tab.text(".score").contains("other position"));
-        assert!(
-            tab.text("#verbalizer").contains("not a transcript")
-                && tab.text("#features").contains("No dictionary")
-        );
-        assert_eq!(
-            tab.value(
-                "[document.querySelectorAll('img, i').length, document.querySelectorAll('#lens td').length]"
-            ),
-            json!([0, 12])
-        );
-        assert_eq!(tab.value("document.documentElement.scrollWidth <= innerWidth"), true);
-    };
-    check(&mut tab);
-
-    let saved = tab.value("document.querySelector('#save').href");
-    tab.go(saved.as_str().unwrap());
-    drop(server);
-    tab.press("Home");
-    (0..7).for_each(|_| tab.press("ArrowRight"));
-    check(&mut tab);
-    assert_eq!(
-        tab.value("[document.forms.length, performance.getEntriesByType('resource').length]"),
-        json!([0, 0])
-    );
+    for run in waiting[..4].iter().map(|reply| &reply.1).chain([&first]) {
+        server.send(&format!("POST /SECRET/runs/{run}/stop"), OWN, "");
+    }
+    assert_eq!(server.watch(&waiting[3].1, |_| false), "it was stopped before it began");
+    let trace = &server.watch(&first, |news| news["busy"] == false)["trace"];
+    let tokens = trace["tokens"].as_array().unwrap();
+    assert!(trace["end"] == "stopped" && tokens.iter().all(|token| token["words"][2].is_array()));
+    assert_eq!(trace["words"][0]["surprisals"][2].as_array().unwrap().len(), tokens.len());
 }

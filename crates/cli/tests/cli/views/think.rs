@@ -4,7 +4,7 @@ use dissensus::report::Trace;
 use serde_json::json;
 
 use super::with_pair;
-use crate::{HOSTILE, in_checkout, json_of, tensor};
+use crate::{HOSTILE, Scratch, in_checkout, json_of, tensor};
 
 #[test]
 fn a_trace_holds_each_view_of_the_token_just_consumed_and_exports_as_text() {
@@ -41,6 +41,66 @@ fn a_trace_holds_each_view_of_the_token_just_consumed_and_exports_as_text() {
     scratch.json("think --trace t.json --out t.html");
     assert!(!scratch.read("t.html").contains("<img") && !scratch.read("t.html").contains("connect-src"));
     scratch.assert_refuses("think --trace t.csv --out u.html", "not a trace");
+}
+
+#[test]
+fn a_pinned_word_has_the_lens_s_probability_and_a_feature_its_top_line_and_name() {
+    let scratch = Scratch::new();
+    scratch.json("dict train --model chat/qwen3 --text t.csv --layers 1 --features 300 --k 4 --batch 256 --epochs 1 --out d");
+    scratch.write(
+        "names.csv",
+        (0..300).fold("feature,name,judge".into(), |table, n| format!("{table}\n{n},Number {n},a model")),
+    );
+    let think =
+        "think --model chat/qwen3 --dict d/blocks.1 --text t.csv --max-tokens 9 --prompt Hi --out t.json";
+    scratch.json(&format!("{think} --pin % --names names.csv"));
+    let trace = Trace::read(&scratch.path("t.json")).unwrap();
+    assert!(trace.pinned.as_deref() == Some("%") && trace.sources.strip_blocks == [0, 1, 2]);
+
+    let ids: Vec<u32> = trace.tokens.iter().map(|token| token.id).collect();
+    scratch.write("p.jsonl", json!({"ids": ids}).to_string());
+    let read = scratch.json("lens read --model chat/qwen3 --prompts p.jsonl --top 1000");
+    for (block, surprisals) in trace.words[0].surprisals.iter().enumerate() {
+        for (at, &surprisal) in surprisals.iter().enumerate() {
+            let rank = read["top"][0][at][block]
+                .as_array()
+                .unwrap()
+                .iter()
+                .position(|id| *id == trace.words[0].ids[0]);
+            let share = read["probabilities"][0][at][block][rank.unwrap()].as_f64().unwrap();
+            assert!((f64::from(surprisal) + 10.0 * share.ln()).abs() < 0.51, "{block} {at}");
+        }
+    }
+
+    let (feature, note) = trace.features.iter().find(|(_, note)| !note.lines.is_empty()).unwrap();
+    assert_eq!(note.name, Some([format!("Number {feature}"), "a model".into()]));
+    let shown = scratch.json(&format!(
+        "dict show d/blocks.1 --model chat/qwen3 --text t.csv --features {feature} --out f.html"
+    ));
+    let line = &shown["pages"][0]["lines"][0];
+    let peak = line["pieces"].as_array().unwrap().iter().find(|piece| piece[1] == line["value"]).unwrap();
+    assert!(peak[0].as_str().unwrap().contains(&note.lines[0][1]), "{line} {note:?}");
+
+    scratch.write("other.csv", "feature,name,judge\nplain-1-7-abcdef,Other,a model");
+    scratch.assert_refuses(&format!("{think} --names other.csv"), "none of the names");
+    scratch.assert_refuses(&format!("{think} --pin several"), "several");
+}
+
+#[test]
+fn the_stance_of_a_reply_is_what_score_gives_its_text() {
+    let scratch = Scratch::new();
+    scratch.json("demo --model chat/qwen3 --gate-only --out study");
+    let think = "think --axis study --max-tokens 15 --prompt Why? --out t.json --model";
+    scratch.json(&format!("{think} chat/qwen3"));
+    let trace = Trace::read(&scratch.path("t.json")).unwrap();
+    let reply: String =
+        trace.tokens.iter().filter(|token| token.part == "answer").map(|token| &*token.text).collect();
+    scratch.write("reply.jsonl", json!({"question": "Why?", "text": reply.trim()}).to_string());
+    let scored = scratch.json("score reply.jsonl --axis study --model chat/qwen3 --out s.csv");
+    let found = trace.tokens.last().unwrap().stance.unwrap();
+    assert!((found - scored["positions"][0]["position"].as_f64().unwrap()).abs() < 1e-3, "{found} {scored}");
+    assert_eq!(trace.stance_centre.as_deref(), Some("all questions"));
+    scratch.assert_refuses(&format!("{think} chat/gemma3"), "axis");
 }
 
 #[test]
