@@ -85,7 +85,9 @@ def main() -> None:
 
     with torch.inference_mode():
         forward(torch.ones(8, 64, dtype=torch.long), lambda _: None)
-        best = min(timed(batch) for batch in {min(size, len(work.get("ids") or work["messages"])) for size in BATCH_SIZES})
+        best = min(
+            timed(batch) for batch in {min(size, len(work.get("ids") or work["messages"])) for size in BATCH_SIZES}
+        )
         seconds = min(best[0], *(timed(best[1])[0] for _ in range(work["runs"] - 1)))
     states = {"every_block": best[2]} if "dtype" in work else {"states": best[2][:, -1]}
     print(json.dumps({"seconds": seconds, "batch": best[1]} | {key: x.flatten().tolist() for key, x in states.items()}))

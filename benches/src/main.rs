@@ -13,6 +13,7 @@ mod lengths;
 mod lens;
 mod lens_curve;
 mod matching;
+mod module;
 mod precision;
 mod process;
 mod proposals;
@@ -53,11 +54,12 @@ fn main() -> Result<()> {
     let (part, data) = (next()?, arguments.next());
     let data = data.as_deref();
     // A part is chosen by its own name or by its group's.
-    let parts: [Part<'_>; 27] = [
+    let parts: [Part<'_>; 28] = [
         // First, while this process has used no memory.
         ("all", "scale", &|| scale::run(&peers.folder)),
         ("all", "comparison", &|| comparison::run(&peers)),
         ("all", "readings", &|| readings::run(&peers, &model()?, &argkp(data)?)),
+        ("all", "module", &|| module::run(&peers, &model()?, &argkp(data)?)),
         ("all", "precision", &|| precision::run(&peers, &argkp(data)?)),
         ("all", "lens", &|| lens::run(&peers, &model()?, &argkp(data)?)),
         ("all", "dictionaries", &|| dictionaries::run(&peers, &model()?, &argkp(data)?)),

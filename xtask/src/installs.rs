@@ -6,8 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::Result;
-use crate::shell::{Run, cargo, command, root, scratch};
+use crate::shell::{Run, binaries, cargo, command, root, scratch};
+use crate::{Result, python, wheel};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MODEL: &str = "fixtures/chat/qwen3";
@@ -26,7 +26,8 @@ pub(crate) fn from_git() -> Result {
 /// `cargo install`, from the archives that would be published.
 pub(crate) fn from_packages() -> Result {
     let outside = Outside(tempfile::tempdir()?);
-    let unpublished = "--exclude xtask --exclude dissensus-benches --exclude dissensus-examples";
+    let unpublished =
+        "--exclude xtask --exclude dissensus-benches --exclude dissensus-examples --exclude dissensus-python";
     cargo(&format!("package --locked --allow-dirty --no-verify --workspace {unpublished}")).run()?;
     let (archives, mut patches) = (scratch("package")?, String::from("[patch.crates-io]\n"));
     for file in fs::read_dir(archives)? {
@@ -69,7 +70,50 @@ pub(crate) fn as_dependency() -> Result {
     outside.expect("report/features.safetensors")
 }
 
+/// `pip install` of the wheel, with nothing on the path, and so with no compiler.
+pub(crate) fn from_wheel() -> Result {
+    let (outside, wheel) = (Outside(tempfile::tempdir()?), wheel::build()?);
+    outside.pip()?.env("PATH", "").env_remove("LIBTORCH").arg(wheel).run()?;
+    outside.package()
+}
+
+/// `pip install git+…`, which compiles against a torch that it fetches for the build.
+pub(crate) fn with_pip_from_git() -> Result {
+    let outside = Outside(tempfile::tempdir()?);
+    let mut pip = outside.pip()?;
+    pip.env_remove("LIBTORCH").env("CARGO_TARGET_DIR", outside.fresh_target()?);
+    pip.arg(format!("git+{}", outside.repository()?)).run()?;
+    outside.package()
+}
+
 impl Outside {
+    /// Makes it a new Python environment, and gives the command that installs there.
+    fn pip(&self) -> Result<Command> {
+        python::create(self.0.path())?;
+        let mut pip = self.command(self.path("bin/python"));
+        pip.args(["-m", "pip", "install", "--quiet"]);
+        Ok(pip)
+    }
+
+    /// Runs a study with the package alone, and then its tests.
+    fn package(&self) -> Result {
+        self.demo()?;
+        self.pip()?.args(python::TESTERS).run()?;
+        wheel::test(self.installed("python"), self.0.path())
+    }
+
+    /// A target folder that has the builds of our dependencies, and none of our own crates'.
+    fn fresh_target(&self) -> Result<PathBuf> {
+        let target = scratch("installs")?;
+        if !target.exists() {
+            fs::create_dir_all(&target)?;
+            command("cp").arg("-a").arg(binaries()?).arg(&target).run()?;
+        }
+        // Cargo would take our crates from an earlier install, or from the checkout, for these ones.
+        cargo("clean --quiet --release --workspace").arg("--target-dir").arg(&target).run()?;
+        Ok(target)
+    }
+
     fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -81,9 +125,7 @@ impl Outside {
     }
 
     fn cargo(&self, arguments: &str) -> Result<Command> {
-        // Cargo would take our crates from an earlier install, or from the checkout, for these ones.
-        let target = scratch("installs")?;
-        cargo("clean --quiet --release --workspace").arg("--target-dir").arg(&target).run()?;
+        let target = self.fresh_target()?;
         let mut cargo = cargo(arguments);
         // `LIBTORCH` is inherited, and is all that a user sets.
         cargo.current_dir(self.0.path()).env_remove("LD_LIBRARY_PATH");

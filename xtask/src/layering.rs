@@ -3,7 +3,8 @@
 use crate::Result;
 use crate::shell::{Run, cargo};
 
-const FORBIDDEN: [(&str, &[&str]); 14] = [
+const FORBIDDEN: [(&str, &[&str]); 15] = [
+    ("dissensus-cli", &["pyo3"]),
     ("dissensus-propose", &["tch"]),
     ("dissensus-pipeline", &["dissensus-causal", "dissensus-nla"]),
     ("dissensus-nla", &["dissensus-corpus", "dissensus-study"]),

@@ -9,6 +9,7 @@ mod shell;
 mod studies;
 mod tasks;
 mod verify;
+mod wheel;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -22,10 +23,11 @@ usage: cargo xtask TASK [--data DIR]
   test                   run the tests; with --data, also those that need real data, real models,
                          Chromium and the Python libraries
   build                  leave target/release/dissensus
+  wheel                  leave the Python package's wheel in target/wheels
   setup                  only get libtorch, so that plain cargo works
   lint                   rustfmt, clippy, rustdoc, ruff, mypy and the crates' layering
   bench [PART]           time dissensus beside its Python peers; PART is comparison, readings, precision,
-                         lengths, generation, study, commands, dictionaries, lens, blocks, scale or matching; or
+                         lengths, module, generation, study, commands, dictionaries, lens, blocks, scale or matching; or
                          one of the long ones, which run only by name: matching-wide, streaming, growth, forecast and gpu
   reproduce argkp        the ArgKP study of docs/results.md
   reproduce song [small] the Song study on SmolLM3-3B, in under an hour on 2 cores with bf16
@@ -41,7 +43,7 @@ usage: cargo xtask TASK [--data DIR]
   reproduce two-views    the pages of docs/two-views.md: SmolLM3-3B as it thinks, and the toy that it trains
   reproduce simulations  the error rates of docs/method.md
   verify [PART]          the checks that are too slow for CI; PART is oracles, fuzz, without-libtorch,
-                         faults, slurm, git-install, package-install or dependent
+                         faults, slurm, git-install, package-install, dependent, wheel or pip-git
 
 --data DIR names a folder that stands in for the pinned downloads.";
 
@@ -67,6 +69,7 @@ fn run(mut arguments: Vec<String>) -> Result {
     let task: &dyn Fn() -> Result = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["setup"] => &|| Ok(()),
         ["build"] => &|| tasks::build().map(|binary| println!("{}", binary.display())),
+        ["wheel"] => &|| wheel::build().map(|wheel| println!("{}", wheel.display())),
         ["demo"] => &|| studies::run("crates/cli/assets/demo/study.toml", "demo", None, &[]),
         ["test"] => &|| tasks::test(data),
         ["lint"] => &tasks::lint,

@@ -1,5 +1,6 @@
 //! A lasting Python environment, which holds the PyTorch wheel, the linters and the peers.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -9,6 +10,9 @@ use crate::Result;
 use crate::shell::{Run, command};
 
 pub(crate) const LINTERS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0"];
+/// What the tests of the Python package need beside it.
+pub(crate) const TESTERS: &[&str] =
+    &["pytest==9.2.0", "mypy==2.5.0", "pandas==3.1.2", "matplotlib==3.11.2", "safetensors"];
 const PEERS: &[&str] = &[
     "transformers==5.23.0",
     "transformer-lens==4.5.0",
@@ -36,7 +40,7 @@ pub(crate) fn with_torch() -> Result<PathBuf> {
 
 pub(crate) fn with_peers() -> Result<PathBuf> {
     // Torch is named again so that no peer brings another version.
-    with(&[&[format!("torch=={LIBTORCH_VERSION}").as_str()], PEERS].concat())
+    with(&[&[format!("torch=={LIBTORCH_VERSION}").as_str()], PEERS, TESTERS].concat())
 }
 
 pub(crate) fn with_timed_peers() -> Result<PathBuf> {
@@ -80,7 +84,8 @@ fn install(environment: &str, packages: &[&str]) -> Result<PathBuf> {
 
     let python = folder.join("bin/python");
     // Written last, so that an interrupted install is never taken for a finished one.
-    let receipt = folder.join(format!("installed {}", packages.join(" ")));
+    let receipt =
+        folder.join(format!("installed {:x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(packages)));
     if !(receipt.exists() && python.exists()) {
         eprintln!("Installing {} into {}", packages.join(", "), folder.display());
         create(&folder)?;
@@ -90,7 +95,7 @@ fn install(environment: &str, packages: &[&str]) -> Result<PathBuf> {
     Ok(python)
 }
 
-fn create(folder: &Path) -> Result {
+pub(crate) fn create(folder: &Path) -> Result {
     let created = command("python3").args(["-m", "venv"]).arg(folder).run();
     Ok(created.map_err(|error| {
         format!("{error}; Python 3.10 or later is needed, with venv (Debian: python3-venv)")

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::shell::{Run, binaries, cargo, command, scratch};
-use crate::{Result, layering, python};
+use crate::{Result, layering, python, wheel};
 
 pub(crate) const TEST: &str = "test --release --locked --workspace";
 
@@ -21,7 +21,16 @@ pub(crate) fn test(data: Option<&Path>) -> Result {
         test.env("DISSENSUS_DATA", data).env("DISSENSUS_PYTHON", python::with_peers()?);
         test.args(["--", "--include-ignored", "--skip", "::slow_"]);
     }
-    test.run()
+    test.run()?;
+    data.map_or(Ok(()), |_| test_module())
+}
+
+fn test_module() -> Result {
+    // With a test named, it keeps the tests' features, and so builds nothing but the module.
+    cargo("build --release --locked --workspace --lib --test kernels").run()?;
+    let (mut python, package) = (command(python::with_peers()?), wheel::unpacked()?);
+    python.env("PYTHONPATH", &package);
+    wheel::test(python, &package)
 }
 
 pub(crate) fn lint() -> Result {
@@ -42,6 +51,7 @@ pub(crate) fn bench(part: &str, data: Option<&Path>) -> Result {
     let path = env::join_paths(env::split_paths(&path).chain([python::llama_cpp()?]))?;
     command(build()?.with_file_name("side-by-side"))
         .env("PATH", path)
+        .env("PYTHONPATH", wheel::unpacked()?)
         .arg(python)
         .arg(scratch("bench")?)
         .arg(part)

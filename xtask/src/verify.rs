@@ -8,7 +8,7 @@ use crate::{Result, installs, python};
 
 type Part = (&'static str, fn() -> Result);
 
-const PARTS: [Part; 8] = [
+const PARTS: [Part; 10] = [
     ("oracles", oracles),
     ("fuzz", || cargo(&format!("{TEST} --test lens -- fuzzed")).env("PROPTEST_CASES", "300000").run()),
     ("without-libtorch", without_libtorch),
@@ -17,6 +17,8 @@ const PARTS: [Part; 8] = [
     ("git-install", installs::from_git),
     ("package-install", installs::from_packages),
     ("dependent", installs::as_dependency),
+    ("wheel", installs::from_wheel),
+    ("pip-git", installs::with_pip_from_git),
 ];
 
 /// One part, or all.

@@ -22,7 +22,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
-use dissensus::{ErrorKind, corpus};
+use dissensus::ErrorKind;
 
 use crate::commands::{
     Outcome, bench, cache, capture, causal, check, dict, doctor, gate, generate, init, judge, lens, nla,
@@ -136,18 +136,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 
 /// The libraries' messages name no flags, so the one that would help is added here.
 fn flag_for(error: &anyhow::Error) -> Option<&'static str> {
-    let kind = error.chain().find_map(|cause| {
-        (dissensus::Error::kind_of(cause))
-            .or_else(|| cause.downcast_ref().map(dissensus::views::Error::kind))
-            .or_else(|| cause.downcast_ref().map(dissensus::propose::Error::kind))
-            .or_else(|| cause.downcast_ref().map(dissensus::nla::Error::kind))
-            .or_else(|| cause.downcast_ref().map(dissensus::study::Error::kind))
-            .or_else(|| {
-                matches!(cause.downcast_ref()?, corpus::Error::Undecodable { .. })
-                    .then_some(ErrorKind::Encoding)
-            })
-    });
-    match kind? {
+    match dissensus::kind_of(&**error)? {
         ErrorKind::Memory => Some(" (see --memory)"),
         ErrorKind::Device => Some(" (--device cpu)"),
         ErrorKind::ModelRules => Some(" (--no-model-rules)"),

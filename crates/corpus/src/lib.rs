@@ -71,7 +71,7 @@ pub use sheet::{
     read_feature_lines, read_feature_names, read_sheet, read_sorting,
 };
 pub use sides::Side;
-pub use table::written::{FAILED, TableWriter, as_text};
+pub use table::written::{FAILED, TableWriter, as_text, unguarded};
 pub use texts::read_texts;
 pub use tf_idf::tf_idf;
 pub use verdicts::{Judgment, Verdict};

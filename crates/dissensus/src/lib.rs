@@ -49,3 +49,19 @@ pub use dissensus_tensor as tensor;
 pub use dissensus_tensor::tch;
 #[cfg(feature = "views")]
 pub use dissensus_views as views;
+
+/// The kind of an error of any of these crates, or of the first such among its causes.
+pub fn kind_of(error: &(dyn std::error::Error + 'static)) -> Option<ErrorKind> {
+    std::iter::successors(Some(error), |cause| cause.source()).find_map(|cause| {
+        let kind = Error::kind_of(cause).or_else(|| cause.downcast_ref().map(study::Error::kind));
+        #[cfg(feature = "views")]
+        let kind = kind.or_else(|| cause.downcast_ref().map(views::Error::kind));
+        #[cfg(feature = "propose")]
+        let kind = kind.or_else(|| cause.downcast_ref().map(propose::Error::kind));
+        #[cfg(feature = "nla")]
+        let kind = kind.or_else(|| cause.downcast_ref().map(nla::Error::kind));
+        kind.or_else(|| {
+            matches!(cause.downcast_ref()?, corpus::Error::Undecodable { .. }).then_some(ErrorKind::Encoding)
+        })
+    })
+}

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use dissensus_model::{Model, Reservation, Run, Site, Trace};
+use dissensus_store::{Observer, Progress};
 use dissensus_tensor::linear;
 use ndarray::{Array3, ArrayViewMut2, Axis, s};
 use tch::{Device, Kind, Tensor};
@@ -98,6 +99,17 @@ impl<'a> Reader<'a> {
 
     /// Like [`read`](Self::read), on the first prompt of a pass that has been made.
     pub fn read_states(&self, trace: &Trace, top: usize, words: &[u32]) -> Result<Readout, Error> {
+        self.read_observed(trace, top, words, |_: &Progress<'_>| {})
+    }
+
+    /// The same, and `progress` is told of each block, and may cancel.
+    pub fn read_observed(
+        &self,
+        trace: &Trace,
+        top: usize,
+        words: &[u32],
+        mut progress: impl Observer,
+    ) -> Result<Readout, Error> {
         let (config, device) = (self.model.config(), self.model.placement().device);
         config.check_tokens(words)?;
         let first = self.layers.first().ok_or(dissensus_model::Error::NothingToRun)?;
@@ -123,6 +135,7 @@ impl<'a> Reader<'a> {
                 fill(readout.ranks.slice_mut(place), &count_above(&logs, &chosen)?, |rank| rank as u32)?;
                 fill(readout.log_probabilities.slice_mut(place), &chosen, |log| log as f32)
             })?;
+            progress.report("Reading blocks", index + 1, self.layers.len())?;
         }
         Ok(readout)
     }

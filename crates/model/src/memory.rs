@@ -84,7 +84,7 @@ impl Decoder {
     /// How many of the first blocks can stay if `bytes` must be freed, and room kept for one that passes through.
     fn blocks_left_without(&self, bytes: u64) -> usize {
         let all: u64 = self.block_bytes().sum();
-        let mut room = all.saturating_sub(bytes).saturating_sub(Placement::CPU.bytes(self.largest_block()));
+        let mut room = all.saturating_sub(bytes).saturating_sub(self.block_bytes().max().unwrap_or(0));
         self.block_bytes().take_while(|&own| room.checked_sub(own).map(|left| room = left).is_some()).count()
     }
 

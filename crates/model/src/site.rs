@@ -138,6 +138,15 @@ impl Point {
 }
 
 impl Site {
+    /// The sites with these names, in which `blocks.*.` stands for each of so many `blocks`.
+    pub fn named(names: &[impl AsRef<str>], blocks: usize) -> Result<Vec<Self>, Error> {
+        let names = names.iter().map(AsRef::as_ref).flat_map(|name| match name.strip_prefix("blocks.*.") {
+            Some(point) => (0..blocks).map(|block| format!("blocks.{block}.{point}")).collect(),
+            None => vec![name.to_owned()],
+        });
+        names.map(|name| name.parse()).collect()
+    }
+
     /// A block's output, `blocks.N.hook_resid_post`.
     pub const fn output_of(block: usize) -> Self {
         Self::Block(block, Point::ResidPost)

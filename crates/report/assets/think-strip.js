@@ -1,8 +1,8 @@
 // The strip: a pinned word's strength at each block, and the reply's stance, with a column for each token.
-const FAINTEST = 10 * Math.log(10000);
-/** The probability from which a block is said to lean toward a word. */
-const LEANS = 0.1;
-const shareOf = (surprisal) => Math.exp(-surprisal / 10);
+/** In tenths of a deviation: where colour begins, where a word is said to stand out, and where colour is full. */
+const [FAINTEST, STANDS_OUT, FULL] = [20, 40, 60];
+/** A word that is written within so many tokens was merely on its way. */
+const SOON = 3;
 const pinnedWord = () => viewer.trace.words.find(({ word }) => word === viewer.pinned);
 
 function shape(tag, attributes, ...children) {
@@ -27,13 +27,13 @@ function partsBand({ tokens }) {
   return band("Part", "parts", runs, (at) => tokens[at].part);
 }
 
-function wordBands({ tokens, sources }, { ids, surprisals }) {
+function wordBands({ tokens, sources }, { ids, strengths }) {
   const ofBlock = (row, at) => {
-    const cells = [...row.keys()].filter((x) => row[x] < FAINTEST).map((x) => column(x, { opacity: (1 - row[x] / FAINTEST) ** 2 }));
-    return band(`Block ${sources.strip_blocks[at]}`, "strength", cells, (x) => percent(shareOf(row[x])));
+    const cells = [...row.keys()].filter((x) => row[x] > FAINTEST).map((x) => column(x, { opacity: Math.min(1, (row[x] - FAINTEST) / (FULL - FAINTEST)) }));
+    return band(`Block ${sources.strip_blocks[at]}`, "strength", cells, (x) => (row[x] ? (row[x] / 10).toFixed(1) : ""));
   };
   const written = [...tokens.keys()].filter((at) => ids.includes(tokens[at].id));
-  return [band("Written", "written", written.map((x) => column(x))), ...surprisals.map(ofBlock).reverse()];
+  return [band("Written", "written", written.map((x) => column(x))), ...strengths.map(ofBlock).reverse()];
 }
 
 /** Each bar spans the tokens since the last, and stands up from zero or hangs from it. */
@@ -52,14 +52,16 @@ function stanceBand({ tokens }) {
   return band("Stance", "stance", [shape("line", { class: "zero", x2: tokens.length, y1: 0.5, y2: 0.5 }), ...placed.map(bar)], valueAt);
 }
 
-function finding({ tokens, sources }, { word, ids, surprisals }) {
+function finding({ tokens, sources }, { word, ids, strengths }) {
   const reply = [...tokens.keys()].filter((at) => tokens[at + 1]?.part !== "prompt");
-  const leaning = (at) => surprisals.findIndex((row) => shareOf(row[at]) >= LEANS);
-  const leans = reply.find((at) => leaning(at) >= 0);
+  // Early blocks only echo the token that was just read.
+  const firstBlock = (at) => strengths.findIndex((row, index) => 2 * index + 1 >= strengths.length && row[at] >= STANDS_OUT);
+  const strong = reply.filter((at) => firstBlock(at) >= 0);
+  const unsaid = strong.filter((at) => !tokens.slice(at, at + 1 + SOON).some(({ id }) => ids.includes(id)));
   const written = (part) => reply.find((at) => tokens[at].part === part && ids.includes(tokens[at].id));
   const places = ["thinking", "answer"].filter((part) => written(part) !== undefined).map((part) => `in the ${part} at position ${written(part)}`);
-  const lens = leans === undefined ? `no block gives “${word}” ${percent(LEANS)}` : `“${word}” first reaches ${percent(LEANS)} at position ${leans}, from block ${sources.strip_blocks[leaning(leans)]}`;
-  return `In the reply, ${lens}. It is ${places.length ? `first written ${places.join(", and ")}` : "never written"}.`;
+  const where = strong.length ? `at ${strong.length} of its tokens, first at position ${strong[0]} from block ${sources.strip_blocks[firstBlock(strong[0])]}. At ${unsaid.length} of those it is not written within ${SOON} tokens` : "nowhere";
+  return `In the reply’s later blocks, “${word}” stands out ${where}. It is ${places.length ? `first written ${places.join(", and ")}` : "never written"}.`;
 }
 
 function axisNote({ sources: { axis }, stance_centre }) {

@@ -43,6 +43,7 @@ pub use feature_prose::{features_headline, features_sentence, set_sentence, swap
 pub use folder::{PAGE, check_folder, files, replication_folder, results_json, write};
 pub use lens_page::{GridPrompt, GridView, LensPage, write_lens_page};
 pub use lens_section::{lens_headline, lens_sentence};
+pub use position_tables::position_records;
 pub use prose::verdict_sentence;
 pub use relations::{Relation, RelationTest, RelationsPage, write_relations};
 pub use trace::{AxisSource, Sources, Trace, TraceDescription, TraceFeature, TraceToken, TraceWord};

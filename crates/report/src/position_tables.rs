@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
-use dissensus_corpus::as_text;
+use dissensus_corpus::{as_text, unguarded};
 use dissensus_study::{AuthorPlace, AxisFindings, Findings, Misplaced, Parting, Stand};
+use serde_json::{Value, json};
 
 /// Every passage's position.
 pub(crate) fn positions(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
@@ -63,6 +64,33 @@ pub(crate) fn authors(findings: &Findings, out: &mut dyn Write) -> io::Result<()
         };
         scale.authors.iter().map(row).collect()
     })
+}
+
+/// The three tables as `positions`, `partings` and `authors`, each a list of records. An empty cell is null.
+pub fn position_records(findings: &Findings) -> io::Result<Value> {
+    const NUMBERS: [&str; 9] =
+        ["position", "against_label", "fold", "layer", "gap", "passages", "low", "high", "questions"];
+    let cell = |(column, cell): (&str, &str)| {
+        let value = match cell {
+            _ if NUMBERS.contains(&column) => cell.parse().unwrap_or_default(),
+            "" => Value::Null,
+            text => unguarded(text).into(),
+        };
+        (column.to_owned(), value)
+    };
+    let records = |table: fn(&Findings, &mut dyn Write) -> io::Result<()>| {
+        let mut bytes = Vec::new();
+        table(findings, &mut bytes)?;
+        let mut reader = csv::Reader::from_reader(&bytes[..]);
+        let header = reader.headers()?.clone();
+        reader
+            .records()
+            .map(|row| Ok(header.iter().zip(&row?).map(cell).collect::<Value>()))
+            .collect::<io::Result<Value>>()
+    };
+    Ok(
+        json!({"positions": records(positions)?, "partings": records(partings)?, "authors": records(authors)?}),
+    )
 }
 
 fn write(

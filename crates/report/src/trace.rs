@@ -50,10 +50,11 @@ pub struct Trace {
 pub struct TraceWord {
     /// The word, in lower case.
     pub word: String,
-    /// The tokens that spell it. Their probabilities are added up.
+    /// The tokens that spell it. Their logits are averaged.
     pub ids: Vec<u32>,
-    /// For each block of the strip and each position, minus ten times the natural logarithm of that sum, up to 255.
-    pub surprisals: Vec<Vec<u8>>,
+    /// For each block of the strip and each position, how far that logit stands above its median over the trace, in
+    /// tenths of a robust standard deviation, from 0 to 255.
+    pub strengths: Vec<Vec<u8>>,
 }
 
 /// What a feature responds to.

@@ -69,7 +69,7 @@ impl Pinned {
         let url = reqwest::Url::parse(&self.url).map_err(|error| failed(error.into()))?;
         let output = crate::AtomicFile::create(path)?;
         Http::new(None, None)
-            .and_then(|http| http.download(&self.url, &url, None, output.file(), |_| {}))
+            .and_then(|http| http.download(&self.url, &url, None, output.file(), |_| Ok(())))
             .map_err(|trouble| failed(trouble.into()))?;
         self.verify(&self.url, sha256_of_file(output.draft_path())?)?;
         output.commit()

@@ -31,6 +31,8 @@ pub struct HubOptions {
     pub progress: Option<DownloadProgress>,
     /// Where to report waiting, as for a rate limit.
     pub pauses: Option<PauseNotice>,
+    /// Asked as a download goes on. Once it is true the download fails, and a later one goes on from there.
+    pub is_cancelled: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
 /// A file's size, and whether it is yet to be downloaded.

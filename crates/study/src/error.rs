@@ -64,6 +64,9 @@ pub enum Error {
         made_for.name, made_for.fingerprint, model.name, model.fingerprint
     )]
     OtherModel { made_for: Box<crate::ModelCard>, model: Box<crate::ModelCard> },
+    /// An axis names a model that is not on the Hub, and no folder was given for it.
+    #[error("the axis was made with a local model called {name:?}; give its folder as the model")]
+    LocalModel { name: String },
     /// The cache lost or damaged states twice in a row.
     #[error("states that were just written to {} could not be read back; check that disk, and run again", folder.display())]
     CacheUnreliable { folder: PathBuf },

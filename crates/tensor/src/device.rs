@@ -1,6 +1,7 @@
 //! Where, and in what precision, to compute.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::Serialize;
@@ -33,6 +34,8 @@ pub struct Placement {
 /// What the linked libtorch offers.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Libtorch {
+    /// The folder that it was loaded from.
+    pub folder: Option<PathBuf>,
     /// Whether its CUDA library is loaded.
     pub cuda_linked: bool,
     /// The GPUs that it can use.
@@ -48,6 +51,7 @@ impl Libtorch {
     pub fn probe() -> Self {
         prepare_libtorch();
         Self {
+            folder: cuda::library_with(c"torch_parallel_for").and_then(|file| Some(file.parent()?.into())),
             cudnn_attention: cuda::attention_may_use_cudnn(),
             cuda_linked: tch::utils::has_cudart(),
             gpus: Cuda::device_count() as usize,

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use dissensus_model::{Example, Model, Site};
+use dissensus_model::{Example, Model, Run, Site};
 use dissensus_store::Observer;
 use dissensus_tensor::{Layout, TensorWriter};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{Error, PromptFile, metadata};
 
 /// How a prompt's tokens become rows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Pooling {
     /// A row for each token, prompts end to end. The file also holds `ids` and `indptr`.
@@ -21,6 +21,23 @@ pub enum Pooling {
     Mean,
     /// The last position.
     Last,
+}
+
+impl Pooling {
+    /// A run of some prompts whose rows are pooled so.
+    pub fn run<'a>(self, model: &'a Model, prompts: &[Vec<u32>]) -> Run<'a> {
+        let example = |ids: &Vec<u32>| {
+            let positions = match (self, model.tokenizer()) {
+                (Self::None, _) => (0..ids.len()).collect(),
+                (Self::Mean, Ok(tokenizer)) => tokenizer.mean_positions(ids),
+                (Self::Mean, Err(_)) => (1..ids.len()).collect(),
+                (Self::Last, _) => return Example::last(ids.clone()),
+            };
+            Example { ids: ids.clone(), positions }
+        };
+        let run = model.capture(prompts.iter().map(example));
+        if self == Self::Mean { run.mean() } else { run }
+    }
 }
 
 /// Writes one f32 tensor for each site, named as the site, with rows in the order of the prompts. Returns the number of rows.
@@ -33,15 +50,6 @@ pub fn capture_to_file(
     mut progress: impl Observer,
 ) -> Result<usize, Error> {
     let sites: Vec<Site> = sites.iter().copied().collect::<BTreeSet<_>>().into_iter().collect();
-    let example = |ids: &Vec<u32>| {
-        let positions = match (pooling, model.tokenizer()) {
-            (Pooling::None, _) => (0..ids.len()).collect(),
-            (Pooling::Mean, Ok(tokenizer)) => tokenizer.mean_positions(ids),
-            (Pooling::Mean, Err(_)) => (1..ids.len()).collect(),
-            (Pooling::Last, _) => return Example::last(ids.clone()),
-        };
-        Example { ids: ids.clone(), positions }
-    };
     let (count, mut starts) = (prompts.ids().len(), vec![0]);
     let rows_of = |ids: &Vec<u32>| if pooling == Pooling::None { ids.len() } else { 1 };
     prompts.ids().iter().for_each(|ids| starts.push(starts[starts.len() - 1] + rows_of(ids)));
@@ -62,8 +70,7 @@ pub fn capture_to_file(
     indices.iter().try_for_each(|(name, values)| writer.write(name, 0, values))?;
 
     let mut done = 0;
-    let run = model.capture(prompts.ids().iter().map(example)).read(sites.iter().copied());
-    let written = if pooling == Pooling::Mean { run.mean() } else { run }.for_each_site(|rows| {
+    let written = pooling.run(model, prompts.ids()).read(sites.iter().copied()).for_each_site(|rows| {
         // Streamed weights take every prompt through one site before the next.
         done += rows.prompts().count();
         progress.report("Reading prompts", done / sites.len(), count)?;

@@ -23,12 +23,12 @@ pub enum Error {
     /// A file of states has a row for each token, where one for each passage is needed.
     #[error("{} has a row for each token; capture it again, pooled to the mean or the last position", file.display())]
     NotPooled { file: PathBuf },
-    /// A tensor in a file of states is not a matrix with at least one column.
-    #[error("{}: tensor {name} has the shape {shape:?}, and states are [passages, width]", file.display())]
-    NotStates { file: PathBuf, name: String, shape: Vec<i64> },
+    /// A tensor of states is not a matrix with at least one column.
+    #[error("tensor {name} has the shape {shape:?}, and states are [passages, width]")]
+    NotStates { name: String, shape: Vec<i64> },
     /// The states in a file cannot be compared on the study's passages.
     #[error("cannot use {}", file.display())]
-    States { file: PathBuf, source: Box<dissensus_study::Error> },
+    States { file: PathBuf, source: Box<Error> },
     /// A file's tensor `x` is not a matrix of the dictionary's width.
     #[error("{}: tensor x has the shape {found:?}, and the dictionary takes [rows, {width}]", file.display())]
     NotInput { file: PathBuf, found: Vec<i64>, width: usize },

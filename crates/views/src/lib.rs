@@ -22,5 +22,5 @@ pub use lens_page::lens_page;
 pub use prompts::PromptFile;
 pub use provenance::metadata;
 pub use relations::{Observed, Origin, Subject};
-pub use states::{Named, StatesTested, test_states_in};
+pub use states::{Named, StatesTested, test_states, test_states_in};
 pub use thinking::{Reply, Said, Thinker, Views, prompt_for, replies};

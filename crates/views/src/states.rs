@@ -5,7 +5,7 @@ use std::path::Path;
 use dissensus_model::Site;
 use dissensus_stats::Estimate;
 use dissensus_study::{AxisEstimate, Study};
-use dissensus_tensor::tch::{Device, Kind};
+use dissensus_tensor::tch::{Device, Kind, Tensor};
 use dissensus_tensor::{TensorFile, to_vec};
 use ndarray::Array1;
 use serde::Serialize;
@@ -23,7 +23,7 @@ pub struct Named<T> {
 }
 
 /// Both tests on each tensor of a file. One that the design does not allow is empty.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct StatesTested {
     /// The comparison of pairs.
     pub gate: Vec<Named<Estimate>>,
@@ -44,14 +44,31 @@ pub fn test_states_in(file: &Path, study: &Study) -> Result<StatesTested, Error>
     }
     names.sort_by_cached_key(|name| natural_order(name));
 
-    let mut tables = Vec::new();
-    for name in &names {
-        let shape = tensors.shape(name)?;
-        let misshapen =
-            || Error::NotStates { file: file.to_owned(), name: name.clone(), shape: shape.clone() };
-        let [rows, width @ 1..=i64::MAX] = shape[..] else { return Err(misshapen()) };
-        let values = Array1::from(to_vec(&tensors.load(name, Device::Cpu, Kind::Float)?)?);
+    let load = |name: String| Ok((name.clone(), tensors.load(&name, Device::Cpu, Kind::Float)?));
+    test_states(names.into_iter().map(load), study).map_err(|error| match error {
+        Error::Study(
+            dissensus_study::Error::Design { .. } | dissensus_study::Error::ControlIsStance { .. },
+        ) => error,
+        Error::Study(_) | Error::NotStates { .. } => {
+            Error::States { file: file.to_owned(), source: error.into() }
+        }
+        _ => error,
+    })
+}
+
+/// The same on tensors from anywhere, each with its name.
+pub fn test_states(
+    states: impl IntoIterator<Item = Result<(String, Tensor), Error>>,
+    study: &Study,
+) -> Result<StatesTested, Error> {
+    let (mut names, mut tables) = (Vec::new(), Vec::new());
+    for named in states {
+        let (name, tensor) = named?;
+        let misshapen = || Error::NotStates { name: name.clone(), shape: tensor.size() };
+        let [rows, width @ 1..=i64::MAX] = tensor.size()[..] else { return Err(misshapen()) };
+        let values = Array1::from(to_vec(&tensor)?);
         tables.push(values.into_shape_with_order((rows as usize, width as usize)).map_err(|_| misshapen())?);
+        names.push(name);
     }
     let states: Vec<_> =
         names.iter().zip(&tables).map(|(name, table)| (format!("tensor {name}"), table.view())).collect();
@@ -59,13 +76,7 @@ pub fn test_states_in(file: &Path, study: &Study) -> Result<StatesTested, Error>
         Some(at) => study.compare_states_beside(&states[at], &states),
         None => study.compare_states(&states),
     };
-    let both = estimates.and_then(|gate| Ok((gate, study.axis_in_states(&states)?)));
-    let (gate, axis) = both.map_err(|error| match error {
-        dissensus_study::Error::Design { .. } | dissensus_study::Error::ControlIsStance { .. } => {
-            error.into()
-        }
-        _ => Error::States { file: file.to_owned(), source: Box::new(error) },
-    })?;
+    let (gate, axis) = (estimates?, study.axis_in_states(&states)?);
     Ok(StatesTested { gate: named(&names, gate), axis: named(&names, axis) })
 }
 

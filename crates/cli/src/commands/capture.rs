@@ -37,10 +37,10 @@ enum Pool {
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
     // A misspelt site should not cost a download.
-    sites(&args.site, 1)?;
+    Site::named(&args.site, 1)?;
     let (model, prompts) = args.input.open()?;
     check_output(&args.out, model.files().iter().chain([&args.input.prompts]))?;
-    let sites = sites(&args.site, model.config().blocks())?;
+    let sites = Site::named(&args.site, model.config().blocks())?;
     let pooling = match args.pool {
         Pool::None => Pooling::None,
         Pool::Mean => Pooling::Mean,
@@ -50,12 +50,4 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let names: Vec<String> = sites.iter().map(Site::to_string).collect();
     let json = json!({"out": args.out.to_string_lossy(), "prompts": prompts.ids().len(), "rows": rows, "sites": names});
     Ok(Outcome::new(vec![format!("Wrote {rows} rows for each site to {}", args.out.display())], json))
-}
-
-fn sites(names: &[String], blocks: usize) -> Result<Vec<Site>> {
-    let names = names.iter().flat_map(|name| match name.strip_prefix("blocks.*.") {
-        Some(point) => (0..blocks).map(|block| format!("blocks.{block}.{point}")).collect(),
-        None => vec![name.clone()],
-    });
-    Ok(names.map(|name| name.parse()).collect::<Result<_, _>>()?)
 }

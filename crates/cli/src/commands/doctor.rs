@@ -20,7 +20,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<Outcome> {
     let (libtorch, version) = (Libtorch::probe(), dissensus_build::LIBTORCH_VERSION);
-    let folder = option_env!("DISSENSUS_LIBTORCH_LIB").unwrap_or("an unknown folder");
+    let folder =
+        libtorch.folder.as_ref().map_or("an unknown folder".into(), |folder| folder.display().to_string());
     let cache = Cache::standard()
         .map_or_else(|error| error.to_string(), |cache| cache.folder().display().to_string());
     let memory = |device| {
@@ -29,7 +30,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let (nvrtc, has_bf16) = (Nvrtc::probe(), has_native_bf16(Device::Cpu));
     let lines = vec![
         format!("dissensus  {}", env!("CARGO_PKG_VERSION")),
-        format!("libtorch   {version}, built against {folder}"),
+        format!("libtorch   {version}, in {folder}"),
         format!(
             "CPU        {} threads, {} available, {} bf16",
             libtorch.threads,

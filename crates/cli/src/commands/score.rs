@@ -47,17 +47,9 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
     let (corpus, inputs) = settings.corpus.read_unjudged(args.data.as_deref(), &cache)?;
     check_output(&args.out, inputs.iter().chain([&file, &args.input]))?;
 
-    // The axis's commit belongs to the axis's model.
-    let name = args.model.as_ref().unwrap_or(&axis.model.name);
-    let commit = axis.model.commit.clone().filter(|_| *name == axis.model.name);
+    let (name, commit) = axis.model_to_open(args.model)?;
     let download = DownloadOptions { revision: args.download.revision.clone().or(commit), ..args.download };
-    let model =
-        args.compute.open(name, &download).with_context(|| match (&args.model, &axis.model.commit) {
-            (None, None) => {
-                format!("the axis was made with a local model called {name:?}; give its folder with --model")
-            }
-            _ => format!("cannot open {name}"),
-        })?;
+    let model = args.compute.open(&name, &download).with_context(|| format!("cannot open {name}"))?;
     let placed = axis.score(&corpus, &ModelSource::new(&model)?, &cache, meter())?;
 
     let header = ["id", "question", "author", "stance", "position", "centre", "axis_verdict", "axis_run"];

@@ -69,7 +69,7 @@ pub(crate) fn check_version(at: &Place, cell: Option<String>) -> Result<(), Erro
 }
 
 /// The cell without the apostrophe that kept it from being a formula.
-pub(crate) fn unguarded(cell: &str) -> &str {
+pub fn unguarded(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell)
 }
 

@@ -6,6 +6,7 @@ mod trace;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use dissensus_store::{Observer, Progress};
 pub use trace::Trace;
 
 use self::plan::{Holding, Plan};
@@ -118,11 +119,21 @@ impl<'a> Run<'a> {
 
     /// Runs, and returns all that was read.
     pub fn forward(self) -> Result<Trace, Error> {
+        self.observed(|_: &Progress<'_>| {})
+    }
+
+    /// The same, and `progress` is told of each site of each batch, and may cancel.
+    pub fn observed(self, mut progress: impl Observer) -> Result<Trace, Error> {
         if self.reads.is_empty() {
             return Err(Error::NothingToRun);
         }
-        let mut trace = Trace::new(self.examples.len());
-        Plan::new(&self, Holding::Everything)?.execute(|rows| rows.map_or(Ok(()), |rows| trace.add(rows)))?;
+        let (mut trace, mut done, prompts) = (Trace::new(self.examples.len()), 0, self.examples.len());
+        Plan::new(&self, Holding::Everything)?.execute(|rows| {
+            let Some(rows) = rows else { return Ok(()) };
+            done += rows.prompts().count();
+            progress.report("Reading prompts", done / self.reads.len(), prompts)?;
+            trace.add(rows)
+        })?;
         Ok(trace)
     }
 

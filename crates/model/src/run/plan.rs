@@ -227,10 +227,10 @@ impl<'a> Plan<'a> {
         };
         // A GPU would idle while the receiver works, so each site's means wait until the next block is queued. An edit
         // might depend on what the receiver has seen.
-        let lags = model.placement().device.is_cuda() && self.run.takes_means && self.run.edits.is_empty();
+        let lags = self.holding == Holding::Site && self.run.takes_means && self.run.edits.is_empty();
         let waiting = RefCell::new(None);
         let deliver = |rows: Rows| {
-            if !lags || self.holding != Holding::Site {
+            if !lags {
                 return hand_over(rows.checked()?);
             }
             waiting.take().map_or(Ok(()), hand_over)?;

@@ -1,6 +1,8 @@
 //! Models and dictionaries as a study's sources.
 #![allow(clippy::unwrap_used, reason = "test helpers")]
 
+#[cfg(target_os = "linux")]
+mod crossings;
 mod features;
 mod of_states;
 mod patching;

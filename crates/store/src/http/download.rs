@@ -11,14 +11,14 @@ use super::{Http, Trouble, header};
 
 impl Http {
     /// Completes `file`, which holds the start of what is at `url`. `size` is the whole's, if it is known.
-    /// `progress` is told the bytes that are there.
+    /// `progress` is told the bytes that are there, and may end it.
     pub(crate) fn download(
         &self,
         what: &str,
         url: &Url,
         size: Option<u64>,
         file: &File,
-        progress: impl Fn(u64),
+        progress: impl Fn(u64) -> std::io::Result<()>,
     ) -> Result<(), Trouble> {
         self.patiently(what, || {
             let had = file.metadata()?.len();
@@ -36,7 +36,13 @@ impl Http {
     }
 
     /// Returns whether the body ended as announced.
-    fn receive(&self, url: &Url, had: u64, file: &File, progress: impl Fn(u64)) -> Result<bool, Trouble> {
+    fn receive(
+        &self,
+        url: &Url,
+        had: u64,
+        file: &File,
+        progress: impl Fn(u64) -> std::io::Result<()>,
+    ) -> Result<bool, Trouble> {
         let range = HeaderValue::from_str(&format!("bytes={had}-")).ok().filter(|_| had > 0);
         let headers: HeaderMap = range.map(|range| (RANGE, range)).into_iter().collect();
         let Some(mut answer) = self.follow(Method::GET, url, headers, |_| false)?.pop() else {
@@ -58,7 +64,7 @@ impl Http {
                     // By position, so that two processes on a file system without locks write the same file.
                     file.write_all_at(&buffer[..length], at)?;
                     at += length as u64;
-                    progress(at);
+                    progress(at)?;
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(_) => return Ok(false),

@@ -100,6 +100,10 @@ impl Remote {
                 .progress
                 .iter()
                 .for_each(|report| report(file, received, entry.size.unwrap_or(received)));
+            match self.options.is_cancelled.as_ref().is_some_and(|is_cancelled| is_cancelled()) {
+                true => Err(std::io::Error::other("it was cancelled")),
+                false => Ok(()),
+            }
         };
         let what = format!("{file} of {}", self.id);
         self.http()?.download(&what, &self.url(commit, file), entry.size, into, report)

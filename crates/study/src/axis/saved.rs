@@ -100,6 +100,19 @@ impl SavedAxis {
             .map_err(std::io::Error::other)
     }
 
+    /// The model to score with and its revision: the one that is `given`, or else the axis's own, at its commit. A local
+    /// model is known only by its folder's name, which must not be sought on the Hub.
+    pub fn model_to_open(&self, given: Option<String>) -> Result<(String, Option<String>), Error> {
+        let ModelCard { name, commit, .. } = &self.model;
+        match given {
+            Some(given) if given != *name => Ok((given, None)),
+            None if commit.is_none() && !Path::new(name).is_dir() => {
+                Err(Error::LocalModel { name: name.clone() })
+            }
+            _ => Ok((name.clone(), commit.clone())),
+        }
+    }
+
     /// The file that a path names: itself, or the `axis.safetensors` in a study's output folder.
     pub fn file_at(path: &Path) -> PathBuf {
         if path.is_dir() { path.join("axis.safetensors") } else { path.to_owned() }

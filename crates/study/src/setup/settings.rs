@@ -2,6 +2,7 @@
 
 use dissensus_corpus::{Language, Sample};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{
     AxisSettings, CorpusSettings, DictionarySettings, Error, LensSettings, Pairing, PromptSettings, Reading,
@@ -107,6 +108,28 @@ impl Default for SplitSettings {
 }
 
 impl Settings {
+    /// With this model. A revision belongs to the model that it was given for, and goes with it.
+    #[must_use]
+    pub fn with_model(self, model: String) -> Self {
+        Self { revision: self.revision.filter(|_| model == self.model), model, ..self }
+    }
+
+    /// With some keys of a study file set otherwise. A table keeps the keys that `changes` leaves out.
+    pub fn changed_by(self, changes: Value) -> Result<Self, Error> {
+        fn merge(own: &mut Value, changes: Value) {
+            match changes {
+                Value::Object(changes) if own.is_object() => {
+                    changes.into_iter().for_each(|(key, value)| merge(&mut own[key], value));
+                }
+                whole => *own = whole,
+            }
+        }
+        let mut all = serde_json::json!(self);
+        merge(&mut all, changes);
+        serde_json::from_value(all)
+            .map_err(|error| Error::Setting { name: "given", problem: format!("cannot be used: {error}") })
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Error> {
         let refuse = |name, problem: &str| Err(Error::Setting { name, problem: problem.into() });
         if self.readings.is_empty() {

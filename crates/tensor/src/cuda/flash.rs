@@ -38,8 +38,12 @@ type Forward = unsafe extern "C" fn(
 ) -> i32;
 
 static FORWARD: LazyLock<Option<Forward>> = LazyLock::new(|| {
-    // SAFETY: the type is that of `c_shim_cuda.h`, and libtorch is never unloaded.
-    unsafe { Library::this().get(b"aoti_torch_cuda__flash_attention_forward").ok().map(|found| *found) }
+    // By its name, since Python loads it where a search of the whole process would not find it.
+    // SAFETY: the type is that of `c_shim_cuda.h`, and libtorch holds the library for as long as it runs.
+    unsafe {
+        let library = Library::open(Some("libtorch_cuda.so"), libc::RTLD_NOW | libc::RTLD_NOLOAD).ok()?;
+        library.get(b"aoti_torch_cuda__flash_attention_forward").ok().map(|found| *found)
+    }
 });
 
 /// Spans as the kernel takes them: runs of consecutive queries, each of which ends where its keys do.

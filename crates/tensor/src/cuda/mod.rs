@@ -6,7 +6,9 @@ mod flash;
 mod nvrtc;
 mod obstacle;
 
-use std::ffi::c_void;
+use std::ffi::{CStr, OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::sync::Once;
 
 pub(crate) use driver::Driver;
@@ -44,6 +46,17 @@ pub fn prepare_libtorch() {
 pub(crate) fn attention_may_use_cudnn() -> bool {
     // SAFETY: as above, and this only reads the flag.
     unsafe { cudnn_attention(global_context()) }
+}
+
+/// The loaded library that defines a symbol.
+pub(crate) fn library_with(symbol: &CStr) -> Option<PathBuf> {
+    // SAFETY: both calls only read the loader's tables, and the name lives as long as its library, which is never unloaded.
+    unsafe {
+        let (address, mut found) = (libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr()), std::mem::zeroed());
+        let name =
+            (!address.is_null() && libc::dladdr(address, &mut found) != 0).then_some(found.dli_fname)?;
+        Some(OsStr::from_bytes(CStr::from_ptr(name).to_bytes()).into())
+    }
 }
 
 /// A GPU on which a kernel has run. The errors tell a machine without one from one whose GPU cannot be used.

@@ -2,7 +2,7 @@
 //!
 //! It loads its own builtins by name and has no search path, so from a wheel it finds them only if they are loaded already.
 
-use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -47,13 +47,7 @@ pub(super) fn load_builtins() {
 /// Found as the program runs, since it may have been carried to another machine's libtorch. CUDA 13's wheels keep
 /// all their libraries in one folder, and CUDA 12's each in its own.
 fn beside_the_runtime(prefix: &str) -> Option<PathBuf> {
-    // SAFETY: both calls only read the loader's tables, and the name lives as long as its library, which is never unloaded.
-    let runtime = unsafe {
-        let (symbol, mut found) =
-            (libc::dlsym(libc::RTLD_DEFAULT, c"cudaRuntimeGetVersion".as_ptr()), mem::zeroed());
-        let name = (!symbol.is_null() && libc::dladdr(symbol, &mut found) != 0).then_some(found.dli_fname)?;
-        Path::new(OsStr::from_bytes(CStr::from_ptr(name).to_bytes()))
-    };
+    let runtime = super::library_with(c"cudaRuntimeGetVersion")?;
     let folders = [runtime.parent()?.to_owned(), runtime.parent()?.join("../../cuda_nvrtc/lib")];
     let mut entries = folders.into_iter().flat_map(fs::read_dir).flatten().flatten();
     entries

@@ -12,15 +12,18 @@ use crate::Error;
 
 const ROWS_AT_ONCE: i64 = 4_096;
 
-/// Reads the tensor `x`, `[rows, width]`, and writes `reconstruction` and the features as `indptr`,
+/// Reads the tensor `x`, `[rows, width]`, or a capture of the site that the dictionary reads. It writes `reconstruction` and the features as `indptr`,
 /// `indices` and `values`. Returns the rows and the active features.
 pub fn apply_to_file(dictionary: &dyn SparseCoder, input: &Path, output: &Path) -> Result<[usize; 2], Error> {
     let (file, [width, outputs]) = (TensorFile::open(input)?, dictionary.card().widths);
-    let rows = match file.shape("x")?[..] {
+    let captured =
+        dictionary.card().sites.iter().map(|sites| sites.input.to_string()).find(|site| file.has(site));
+    let name = captured.as_deref().filter(|_| !file.has("x")).unwrap_or("x");
+    let rows = match file.shape(name)?[..] {
         [rows, found] if found as usize == width => rows,
         ref found => return Err(Error::NotInput { file: input.to_owned(), found: found.to_vec(), width }),
     };
-    let x = file.matrix("x", Device::Cpu)?;
+    let x = file.matrix(name, Device::Cpu)?;
     let blocks = || {
         (0..rows).step_by(ROWS_AT_ONCE as usize).map(|start| x.rows(start, ROWS_AT_ONCE.min(rows - start)))
     };

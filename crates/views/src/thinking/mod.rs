@@ -29,7 +29,7 @@ use crate::{Error, Text};
 
 /// The blocks whose likeliest words are listed, beside the captured one, and those at which a pinned word is read.
 const LENS_BLOCKS: usize = 5;
-const STRIP_BLOCKS: usize = 12;
+const STRIP_BLOCKS: usize = 18;
 
 /// What a model's generations are viewed through. Each part is optional.
 #[derive(Default)]

@@ -1,19 +1,25 @@
 //! Words' strengths along a whole trace, block by block.
+//!
+//! A word's probability would show nothing in most blocks, where a few rare tokens take it all at every position. So a
+//! word is measured against its own usual logit in that block, which also needs no pass over the vocabulary.
 
 use std::collections::{BTreeMap, HashSet};
 
 use dissensus_model::{Part, Site};
 use dissensus_pipeline::{spellings, tokens_for_word};
 use dissensus_report::{Trace, TraceWord};
-use dissensus_tensor::indices;
 use dissensus_tensor::tch::Tensor;
+use dissensus_tensor::{linear, to_vec};
 
-use super::{Thinker, word};
+use super::{Thinker, spread, word};
 use crate::Error;
 
 /// A saved page has no model, so it carries the words that a reader is likely to pin, up to so many words and values.
 const USUAL_WORDS: usize = 150;
-const USUAL_VALUES: usize = 600_000;
+const USUAL_VALUES: usize = 1_000_000;
+const TOKENS_IN_COMMON: usize = 2_048;
+/// For normal values, the standard deviation is this many median distances from the median.
+const DEVIATIONS_IN_A_MEDIAN: f64 = 1.4826;
 
 /// A word as it is pinned: all its spellings count as one.
 fn key(word: &str) -> String {
@@ -34,26 +40,29 @@ impl Thinker {
         let mut known: HashSet<String> = trace.words.iter().map(|own| own.word.clone()).collect();
         let new = words.iter().filter(|word| known.insert(key(word)));
         let mut new: Vec<TraceWord> = new
-            .map(|word| Ok(TraceWord { word: key(word), ids: self.spell(word)?, surprisals: Vec::new() }))
+            .map(|word| Ok(TraceWord { word: key(word), ids: self.spell(word)?, strengths: Vec::new() }))
             .collect::<Result<_, Error>>()?;
         if new.is_empty() {
             return Ok(());
         }
-        let (reader, device) = (self.views.reader(&self.model)?, self.model.placement().device);
-        let ids = indices(new.iter().flat_map(|own| &own.ids).map(|&id| id as usize), device)?;
-        let counts: Vec<i64> = new.iter().map(|own| own.ids.len() as i64).collect();
+        let (reader, vocabulary) = (self.views.reader(&self.model)?, self.model.config().vocabulary() as u32);
+        let direction = |ids: &[u32]| Ok(self.model.logit_directions(ids)?.f_mean_dim(0, false, None)?);
+        let directions = new.iter().map(|own| direction(&own.ids)).collect::<Result<Vec<_>, Error>>()?;
+        // What raises every logit alike favours no word.
+        let common =
+            direction(&spread(&Vec::from_iter(0..vocabulary), TOKENS_IN_COMMON).collect::<Vec<_>>())?;
+        let directions = Tensor::f_stack(&directions, 0)?.f_sub(&common)?;
         for &block in &self.blank.sources.strip_blocks {
-            let mut shares = Vec::new();
-            reader.logits(block, &self.states(trace, Site::output_of(block))?, |_, logits| {
-                shares.push(logits.f_softmax(-1, None)?.f_index_select(1, &ids)?);
-                Ok(())
-            })?;
-            for (own, spellings) in
-                new.iter_mut().zip(Tensor::f_cat(&shares, 0)?.f_split_with_sizes(&counts, 1)?)
+            let states = reader.transported(block, &self.states(trace, Site::output_of(block))?)?;
+            let lengths = states.f_norm_scalaropt_dim(2.0, [1], true)?.f_clamp_min(1e-20)?;
+            let logits = linear(&directions, &states.f_div(&lengths)?, None)?;
+            let apart = logits.f_sub(&logits.f_median_dim(1, true)?.0)?;
+            let deviations = apart.f_abs()?.f_median_dim(1, true)?.0.f_mul_scalar(DEVIATIONS_IN_A_MEDIAN)?;
+            for (own, strengths) in
+                new.iter_mut().zip(to_vec(&apart.f_div(&deviations)?)?.chunks(trace.tokens.len()))
             {
-                let shares = dissensus_tensor::to_vec(&spellings.f_sum_dim_intlist(1, false, None)?)?;
-                own.surprisals
-                    .push(shares.into_iter().map(|share| (-10.0 * share.ln()).round() as u8).collect());
+                own.strengths
+                    .push(strengths.iter().map(|strength| (10.0 * strength).round() as u8).collect());
             }
         }
         trace.words.extend(new);

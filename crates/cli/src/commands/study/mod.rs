@@ -100,11 +100,7 @@ pub(crate) fn run(args: Args) -> Result<Outcome> {
 impl Args {
     /// The file's settings, overridden by the flags.
     fn settings(&self) -> Result<Settings> {
-        let mut settings = self.corpus.settings()?;
-        if let Some(model) = self.model.clone().filter(|model| *model != settings.model) {
-            // The file's revision belongs to the file's model.
-            (settings.model, settings.revision) = (model, None);
-        }
+        let mut settings = self.model.clone().into_iter().fold(self.corpus.settings()?, Settings::with_model);
         settings.revision = self.download.revision.clone().or(settings.revision);
         settings.readings = self.readings.clone().unwrap_or(settings.readings);
         settings.layers = self.layers.clone().or(settings.layers);

@@ -136,5 +136,5 @@ fn the_queue_is_bounded_tokens_come_with_their_views_and_a_stopped_run_is_whole(
     let trace = &server.watch(&first, |news| news["busy"] == false)["trace"];
     let tokens = trace["tokens"].as_array().unwrap();
     assert!(trace["end"] == "stopped" && tokens.iter().all(|token| token["words"][2].is_array()));
-    assert_eq!(trace["words"][0]["surprisals"][2].as_array().unwrap().len(), tokens.len());
+    assert_eq!(trace["words"][0]["strengths"][2].as_array().unwrap().len(), tokens.len());
 }

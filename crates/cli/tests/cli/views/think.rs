@@ -44,7 +44,7 @@ fn a_trace_holds_each_view_of_the_token_just_consumed_and_exports_as_text() {
 }
 
 #[test]
-fn a_pinned_word_has_the_lens_s_probability_and_a_feature_its_top_line_and_name() {
+fn a_pinned_word_has_its_standardised_logit_and_a_feature_its_top_line_and_name() {
     let scratch = Scratch::new();
     scratch.json("dict train --model chat/qwen3 --text t.csv --layers 1 --features 300 --k 4 --batch 256 --epochs 1 --out d");
     scratch.write(
@@ -60,15 +60,32 @@ fn a_pinned_word_has_the_lens_s_probability_and_a_feature_its_top_line_and_name(
     let ids: Vec<u32> = trace.tokens.iter().map(|token| token.id).collect();
     scratch.write("p.jsonl", json!({"ids": ids}).to_string());
     let read = scratch.json("lens read --model chat/qwen3 --prompts p.jsonl --top 1000");
-    for (block, surprisals) in trace.words[0].surprisals.iter().enumerate() {
-        for (at, &surprisal) in surprisals.iter().enumerate() {
+    for (block, strengths) in trace.words[0].strengths.iter().enumerate() {
+        // The model has fewer tokens than are sampled for what they have in common.
+        let logit = |at: usize| {
+            let logs: Vec<f64> = read["probabilities"][0][at][block]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|p| p.as_f64().unwrap().ln())
+                .collect();
             let rank = read["top"][0][at][block]
                 .as_array()
                 .unwrap()
                 .iter()
                 .position(|id| *id == trace.words[0].ids[0]);
-            let share = read["probabilities"][0][at][block][rank.unwrap()].as_f64().unwrap();
-            assert!((f64::from(surprisal) + 10.0 * share.ln()).abs() < 0.51, "{block} {at}");
+            logs[rank.unwrap()] - logs.iter().sum::<f64>() / logs.len() as f64
+        };
+        let median =
+            |mut values: Vec<f64>| *values.select_nth_unstable_by((ids.len() - 1) / 2, f64::total_cmp).1;
+        let logits: Vec<f64> = (0..ids.len()).map(logit).collect();
+        let middle = median(logits.clone());
+        let deviation = 1.4826 * median(logits.iter().map(|logit| (logit - middle).abs()).collect());
+        for (&strength, logit) in strengths.iter().zip(logits) {
+            assert!(
+                (f64::from(strength) - (10.0 * (logit - middle) / deviation).max(0.0)).abs() < 0.6,
+                "{block}"
+            );
         }
     }
 
