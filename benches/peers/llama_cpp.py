@@ -1,4 +1,4 @@
-"""Times llama.cpp on a Llama's own bf16 weights (`WEIGHTS PROMPT_TOKENS TOKENS`). It captures nothing and samples nothing.
+"""Times llama.cpp on a Llama's own bf16 weights (`WEIGHTS PROMPT_TOKENS TOKENS`). It captures and samples nothing.
 
 `llama-bench` must be on the PATH. It feeds random tokens, so the file needs no vocabulary, and the order of the rotated
 rows, which llama.cpp's converter changes, makes no difference.

@@ -1,7 +1,7 @@
-"""Makes a study's readings and patches with Transformers, as a careful user would, and nothing else of it.
+"""Makes a study's passes of the model carefully with Transformers: readings, patches and the lens's rows.
 
-Prompts are sorted by length and padded on the right. Only the last position gets logits, answers are taken for one token
-each, and a passage's patches share the keys of its prompt.
+Prompts are sorted by length and padded on the right. Only the last position gets logits, answers are taken for one
+token each, and a passage's patches share the keys of its prompt.
 """
 
 import json
@@ -48,6 +48,14 @@ def patch(model: Any, prompt: list[int], layers: list[int]) -> Tensor:
     return logits.log_softmax(-1)
 
 
+def lens_rows(model: Any, words: list[int]) -> list[Tensor]:
+    """For one prompt of 64 tokens, with a copy of it for each word."""
+    embedded = model.model.embed_tokens(torch.arange(64).expand(len(words), -1)).requires_grad_()
+    states = model.model(inputs_embeds=embedded, use_cache=False, output_hidden_states=True).hidden_states
+    objective = (states[-1][:, 16:-1] * model.lm_head.weight[words][:, None]).sum()
+    return [gradient[:, 16:-1].mean(1) for gradient in torch.autograd.grad(objective, states[1:-1])]
+
+
 def main() -> None:
     work, start = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8")), time.perf_counter()
     transformers.logging.disable_progress_bar()
@@ -57,6 +65,10 @@ def main() -> None:
         read(model, [tokens_of(tokenizer, one["input"]) for one in work["inputs"] if "Embedding" not in one["input"]])
         for one in work["patched"]:
             patch(model, tokens_of(tokenizer, one["input"]), one["layers"])
+    answers = next(one["input"]["Chat"]["answers"] for one in work["patched"])
+    words = {ids[0] for ids in tokenizer(answers, add_special_tokens=False)["input_ids"] if len(ids) == 1}
+    for _ in range(work["lens_prompts"]):
+        lens_rows(model.requires_grad_(False), sorted(words))
     print(json.dumps({"seconds": time.perf_counter() - start}))
 
 

@@ -43,8 +43,8 @@ const COMMANDS: [(&str, Option<usize>); 25] = [
     ("dict apply d/blocks.14 --input x --out y", None),
     ("dict compare d/blocks.14 d/blocks.14", None),
     (
-        "causal fit MODEL --prompts prompts.jsonl --site blocks.14.hook_resid_post --lags 1 --latents 32 --out structure",
-        Some(15),
+        "causal fit MODEL --prompts prompts.jsonl --site blocks.15.hook_resid_post --lags 1 --latents 32 --out structure",
+        Some(16),
     ),
     ("causal test structure MODEL --prompts prompts.jsonl --relations 3 --out relations.html", None),
     ("lens fit MODEL --prompts few.jsonl --layers 28 --out lens.safetensors", None),
@@ -52,7 +52,10 @@ const COMMANDS: [(&str, Option<usize>); 25] = [
     ("lens read MODEL --prompts few.jsonl --lens lens.safetensors --out grid.html", None),
     ("generate MODEL --prompts few.jsonl --max-tokens 64", None),
     ("think MODEL --prompt Count --max-tokens 64 --dict d/blocks.14 --out trace.html", None),
-    ("judge few-passages.jsonl MODEL --sides --allow-failures --out sides.csv", None),
+    (
+        "judge few-passages.jsonl --model HuggingFaceTB/SmolLM2-1.7B-Instruct --sides --allow-failures --out sides.csv",
+        None,
+    ),
     ("cache verify", None),
     ("doctor", None),
 ];

@@ -1,13 +1,15 @@
 //! The bundled study by the command, beside a Python script that makes only its passes of the model.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use dissensus::ModelSource;
 use dissensus::model::Dtype;
-use dissensus::store::{Cache, Progress};
-use dissensus::study::{Input, ModelCard, Patch, Readout, Settings, SourceError, StateSource, Study};
+use dissensus::store::{Cache, Observer, Progress};
+use dissensus::study::{
+    Input, Leanings, LensSample, ModelCard, Patch, Readout, Settings, SourceError, StateSource, Study,
+};
 use ndarray::Array2;
 use serde_json::{Value, json};
 
@@ -20,6 +22,7 @@ struct Recorder<'a> {
     source: ModelSource<'a>,
     inputs: RefCell<Vec<Value>>,
     patched: RefCell<Vec<Value>>,
+    lens_prompts: Cell<usize>,
 }
 
 impl StateSource for Recorder<'_> {
@@ -39,6 +42,17 @@ impl StateSource for Recorder<'_> {
         self.patched.borrow_mut().push(json!({"input": input, "layers": layers}));
         self.source.patch(input, patches)
     }
+
+    fn leanings(
+        &self,
+        sample: &LensSample<'_>,
+        _: &[Input<'_>; 2],
+        _: &[[Vec<String>; 2]],
+        _: &mut dyn Observer,
+    ) -> Result<Option<[Leanings; 2]>, SourceError> {
+        self.lens_prompts.set(sample.prompts);
+        Ok(None)
+    }
 }
 
 pub(crate) fn run(peers: &Peers) -> Result<()> {
@@ -53,6 +67,7 @@ pub(crate) fn run(peers: &Peers) -> Result<()> {
         source: ModelSource::new(&model)?,
         inputs: RefCell::default(),
         patched: RefCell::default(),
+        lens_prompts: Cell::new(0),
     };
     let gate = study.run_gate(&recorder, &cache, |_: &Progress<'_>| {})?;
     drop(study.follow_axis(&gate, &recorder, &cache, |_: &Progress<'_>| {})?);
@@ -63,12 +78,12 @@ pub(crate) fn run(peers: &Peers) -> Result<()> {
     let dtype = if model.placement().dtype == Dtype::F32 { "float32" } else { "bfloat16" };
     std::fs::write(
         &file,
-        json!({"model": MODEL, "dtype": dtype, "inputs": inputs, "patched": patched}).to_string(),
+        json!({"model": MODEL, "dtype": dtype, "inputs": inputs, "patched": patched, "lens_prompts": recorder.lens_prompts.get()}).to_string(),
     )?;
     let theirs = number(&peers.ask("study.py", &file, &[])?, "seconds")?;
     println!(
         "\nThe bundled study on {MODEL} in {}, with {} inputs and {} patched passages: {ours:.0} s; \
-         Transformers {theirs:.0} s for those alone: at least {:.2} times",
+         Transformers {theirs:.0} s for the passes of the model alone: at least {:.2} times",
         model.placement().dtype,
         inputs.len(),
         patched.len(),

@@ -70,7 +70,7 @@ def study(
     out: str | os.PathLike[str] | None = None,
     **settings: Any,
 ) -> Findings:
-    """Runs a study on a frame, a table or a study.toml. `settings` are that file's keys, as in `readings=["forced"]`."""
+    """Runs a study on a frame, a table or a study.toml. `settings` are that file's keys, such as `seed=1`."""
     temporary = TemporaryDirectory() if out is None else None
     folder = Path(temporary.name if temporary else out or ".").absolute()
     with _as_file(passages) as file:

@@ -26,7 +26,7 @@ def passages(checkout):
 def test_a_frame_gives_the_study_that_the_command_gives_its_file(model, passages, tmp_path):
     frame = pd.read_csv(passages).set_index("author")
     found = dissensus.study(frame, model=model, **QUICK)
-    flags = "--gate-only --json --device cpu --dtype f32 --readings plain,forced --model".split()
+    flags = ["--gate-only", "--json", "--device", "cpu", "--dtype", "f32", "--readings", "plain,forced", "--model"]
     theirs = json.loads(
         python("-m", "dissensus", "study", passages, *flags, model.name, "--out", tmp_path / "o").stdout
     )

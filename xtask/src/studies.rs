@@ -106,7 +106,7 @@ pub(crate) fn two_views() -> Result {
     let run = |arguments: &str, last: &[&str]| {
         command(&binary).current_dir(&folder).args(arguments.split(' ')).args(last).run()
     };
-    let real = "think --model HuggingFaceTB/SmolLM3-3B --max-tokens 1500 --pin pocket,drawer,coat,door";
+    let real = "think --model HuggingFaceTB/SmolLM3-3B --max-tokens 1500 --pin pocket,drawer,banana,garden";
     run(&format!("{real} --out key.json --out key.html --prompt"), &[COPPER_KEY])?;
     println!("SmolLM3-3B's page is {}", folder.join("key.html").display());
     let start = std::time::Instant::now();

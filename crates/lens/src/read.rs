@@ -74,30 +74,34 @@ impl<'a> Reader<'a> {
         self.read_states(&self.states(ids, intervention)?, top, words)
     }
 
-    /// The same at the last position alone.
+    /// The same at the last position alone, of each of many prompts. These take the place of the readout's positions.
     pub fn read_last(
         &self,
-        ids: &[u32],
+        prompts: &[Vec<u32>],
         top: usize,
         words: &[u32],
         intervention: Option<&Intervention>,
     ) -> Result<Readout, Error> {
-        self.read_states(&self.run(ids, intervention)?.at([-1]).forward()?, top, words)
+        let trace = self.run(prompts, intervention)?.at([-1]).forward()?;
+        self.read_observed(&trace, top, words, |_: &Progress<'_>| {})
     }
 
     /// One pass over a prompt, with the output of each block that is read. Any reader of those blocks can
     /// [read](Self::read_states) it.
     pub fn states(&self, ids: &[u32], intervention: Option<&Intervention>) -> Result<Trace, Error> {
-        Ok(self.run(ids, intervention)?.forward()?)
+        Ok(self.run(&[ids.to_vec()], intervention)?.forward()?)
     }
 
-    fn run(&self, ids: &[u32], intervention: Option<&Intervention>) -> Result<Run<'_>, Error> {
-        let edits = intervention.map(|change| self.edits(ids, change)).transpose()?.unwrap_or_default();
-        let run = self.model.run(&[ids]).read(self.layers.iter().map(|&layer| Site::output_of(layer)));
-        Ok(edits.into_iter().fold(run, |run, (site, edit)| run.edit(site, edit)))
+    fn run(&self, prompts: &[Vec<u32>], intervention: Option<&Intervention>) -> Result<Run<'_>, Error> {
+        let mut run = self.model.run(prompts).read(self.layers.iter().map(|&layer| Site::output_of(layer)));
+        for (prompt, ids) in prompts.iter().enumerate() {
+            let edits = intervention.map(|change| self.edits(ids, change)).transpose()?.unwrap_or_default();
+            run = edits.into_iter().fold(run, |run, (site, edit)| run.edit(site, edit.in_prompt(prompt)));
+        }
+        Ok(run)
     }
 
-    /// Like [`read`](Self::read), on the first prompt of a pass that has been made.
+    /// Like [`read`](Self::read), on the positions of a pass that has been made, its prompts end to end.
     pub fn read_states(&self, trace: &Trace, top: usize, words: &[u32]) -> Result<Readout, Error> {
         self.read_observed(trace, top, words, |_: &Progress<'_>| {})
     }
@@ -114,7 +118,7 @@ impl<'a> Reader<'a> {
         config.check_tokens(words)?;
         let first = self.layers.first().ok_or(dissensus_model::Error::NothingToRun)?;
         let (tokens, top) =
-            (trace.get(Site::output_of(*first), 0)?.size2()?.0 as usize, top.min(config.vocabulary()));
+            (trace.joined(Site::output_of(*first))?.size2()?.0 as usize, top.min(config.vocabulary()));
 
         let shape = |last| (tokens, self.layers.len(), last);
         let mut readout = Readout {
@@ -125,7 +129,7 @@ impl<'a> Reader<'a> {
         };
         let words = indices(words, device)?;
         for (index, &layer) in self.layers.iter().enumerate() {
-            self.logits(layer, trace.get(Site::output_of(layer), 0)?, |first, logits| {
+            self.logits(layer, &trace.joined(Site::output_of(layer))?, |first, logits| {
                 let logs = logits.f_log_softmax(-1, None)?;
                 let place = s![first..first + logs.size2()?.0 as usize, index, ..];
                 let ((likeliest, ids), chosen) =

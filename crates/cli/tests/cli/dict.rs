@@ -115,3 +115,16 @@ fn dictionaries_are_compared_with_each_other_and_with_a_known_one() {
     assert!(scratch.json(&format!("{across} --any-site"))["pw_mcc"].is_f64());
     scratch.assert_refuses("dict compare a/seed-0/blocks.0", "two dictionaries");
 }
+
+#[test]
+fn a_capture_of_its_own_site_can_be_applied_and_one_of_another_cannot() {
+    let scratch = Scratch::new();
+    scratch.json("dict train --model chat/qwen3 --text t.csv --layers 1 --target resid_post --features 300 --k 4 --batch 256 --epochs 1 --out d");
+    scratch.write("p.jsonl", "{\"text\": \"abcd\"}");
+    for block in [1, 2] {
+        scratch.json(&format!("capture --model chat/qwen3 --prompts p.jsonl --site blocks.{block}.hook_resid_post --out x{block}"));
+    }
+    scratch.json("dict apply d/blocks.1 --input x1 --out y");
+    assert_eq!(crate::tensor(&scratch, "y", "reconstruction").size(), [4, 24]);
+    scratch.assert_refuses("dict apply d/blocks.1 --input x2 --out z", "no tensor x");
+}

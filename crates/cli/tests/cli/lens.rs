@@ -182,3 +182,19 @@ fn a_study_fits_its_lens_once_and_shows_what_is_missing() {
     scratch.json("study s.toml --gate-only --out out");
     assert!(!scratch.path("out/figures/lens.svg").exists());
 }
+
+#[test]
+fn the_lines_of_many_prompts_are_their_last_positions() {
+    let scratch = Scratch::new();
+    scratch.write("p.jsonl", "{\"text\": \"abcd\"}\n{\"text\": \"abx\"}\n{\"text\": \"zz\"}");
+    let read = "lens read --model chat/qwen3 --prompts p.jsonl --layers 2 --word k --steer j --at 1";
+    let (whole, lines) =
+        (scratch.json(read), String::from_utf8(scratch.command(read).output().unwrap().stdout).unwrap());
+    let shown: Vec<&str> = lines.lines().filter_map(|line| Some(line.rsplit_once("is number ")?.1)).collect();
+    let last = |prompt: &serde_json::Value| {
+        (prompt.as_array().unwrap().last().unwrap()[0].as_array().unwrap().last().unwrap().as_u64().unwrap()
+            + 1)
+        .to_string()
+    };
+    assert_eq!(shown, whole["ranks"].as_array().unwrap().iter().map(last).collect::<Vec<_>>());
+}

@@ -66,3 +66,18 @@ fn auto_follows_the_stored_weights_and_the_device() {
     assert_eq!(open_in("models/gemma3", Dtype::Auto).placement().dtype, native);
     assert_eq!(open_in("planted", Dtype::Auto).placement().dtype, Dtype::F32);
 }
+
+#[test]
+fn on_a_cpu_weights_that_are_stored_in_bf16_take_no_more_in_f32() {
+    let held = |dtype| {
+        let folder = fixture("models/gemma3");
+        let model = Model::open(
+            folder.to_str().unwrap(),
+            &HubOptions::default(),
+            Placement { dtype, ..Placement::CPU },
+        );
+        model.unwrap().memory_needs(0)
+    };
+    let [wide, narrow] = [Dtype::F32, Dtype::Bf16].map(held);
+    assert_eq!(wide.resident - wide.streamed, narrow.resident - narrow.streamed);
+}

@@ -21,6 +21,16 @@ fn a_file_behind_a_redirect_has_its_size_without_a_download() {
 }
 
 #[test]
+fn a_download_can_be_cancelled_and_made_again() {
+    let world = World::new();
+    drop(world.open());
+    let cancelled =
+        weights("lab/open", &HubOptions { is_cancelled: Some(Arc::new(|| true)), ..world.options() });
+    assert!(format!("{:?}", cancelled.unwrap_err()).contains("cancelled"));
+    assert_eq!(weights("lab/open", &world.options()).unwrap(), weights_of(1));
+}
+
+#[test]
 fn follows_a_moved_branch_and_honours_a_revision() {
     let world = World::new();
     assert_eq!(weights("lab/open", &world.options()).unwrap(), weights_of(1));

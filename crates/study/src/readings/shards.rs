@@ -3,6 +3,7 @@
 use dissensus_store::{Cache, Observer, PromptId, Shard, Shards, sha256};
 
 use super::Reader;
+use super::steps::PASSAGES_PER_STEP;
 use crate::{Error, StateSource, Study};
 
 impl Study {
@@ -44,8 +45,7 @@ impl Study {
 
 impl Reader<'_> {
     fn facts(&self, ids: &[Vec<PromptId>]) -> [(&'static str, String); 6] {
-        let texts =
-            serde_json::json!((ids, self.study.reading_steps(self.source.passages_per_step()))).to_string();
+        let texts = serde_json::json!((ids, self.study.reading_steps(PASSAGES_PER_STEP))).to_string();
         [
             ("model", self.card.fingerprint.chars().take(12).collect()),
             ("device", self.card.device.clone()),

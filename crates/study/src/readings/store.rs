@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use dissensus_store::{Activations, Cache, Observer, PromptId, Record, check_space};
 use ndarray::{Array2, Array3, aview1, s};
 
-use super::steps::{self, expect};
+use super::steps::{self, PASSAGES_PER_STEP, expect};
 use crate::{Error, Input, ModelCard, Readout, SourceError, StateSource};
 
 const ANSWERS: &str = "answers";
@@ -31,6 +31,7 @@ pub(crate) struct Request<'a> {
 }
 
 /// An input that is to be computed.
+#[derive(Clone)]
 pub(super) struct Job<'a> {
     passage: usize,
     input: &'a Input<'a>,
@@ -79,7 +80,7 @@ impl Request<'_> {
                 self.inputs[passage].iter().zip(&ids[passage]).map(|(input, &id)| Job { passage, input, id });
             let jobs: Vec<Job<'_>> = jobs.filter(|job| seen.insert(job.id) && is_wanted(job)).collect();
             passages += usize::from(!jobs.is_empty());
-            steps.resize_with(passages.div_ceil(self.source.passages_per_step().max(1)), Vec::new);
+            steps.resize_with(passages.div_ceil(PASSAGES_PER_STEP), Vec::new);
             steps.last_mut().into_iter().zip([jobs]).for_each(|(step, jobs)| step.extend(jobs));
         }
         steps
@@ -113,10 +114,11 @@ impl Request<'_> {
         let passages = |step: &Vec<Job<'_>>| step.chunk_by(|a, b| a.passage == b.passage).count();
         let (mut done, all) = (0, steps.iter().map(passages).sum());
         progress.report(what, done, all)?;
-        for step in steps {
-            let records = self.compute_step(store, step)?;
+        // Joined only here, so that shards deal the same steps whatever their machines' memory.
+        for joined in steps.chunks(self.source.passages_per_step().div_ceil(PASSAGES_PER_STEP).max(1)) {
+            let records = self.compute_step(store, &joined.concat())?;
             store.write(records)?;
-            done += passages(step);
+            done += joined.iter().map(passages).sum::<usize>();
             progress.report(what, done, all)?;
         }
         Ok(())

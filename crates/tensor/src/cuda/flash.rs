@@ -1,14 +1,14 @@
 //! libtorch's FlashAttention for sequences of unequal length, which tch does not wrap.
 
 use std::ptr;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use libloading::os::unix::Library;
 use tch::{Device, Kind, TchError, Tensor};
 use torch_sys::C_tensor;
 
 use super::Driver;
-use crate::{Error, Scoring, Span, send};
+use crate::{Error, Scoring, Span, kernels, send};
 
 type Handle = *const C_tensor;
 type Returned = *mut *mut C_tensor;
@@ -78,12 +78,45 @@ fn lay_out(spans: &[Span]) -> (Vec<[usize; 3]>, Vec<usize>) {
 
 impl Runs {
     pub(crate) fn take(queries: &Tensor, scoring: Scoring) -> bool {
+        static IS_SOUND: OnceLock<bool> = OnceLock::new();
         let Device::Cuda(index) = queries.device() else { return false };
         queries.kind() == Kind::BFloat16
             && scoring.cap.is_none()
             && queries.size().last().is_some_and(|width| width % 8 == 0 && *width <= 256)
             && Driver::has_ampere(index)
-            && FORWARD.is_some()
+            && *IS_SOUND.get_or_init(|| Self::agrees_with_the_cpu(queries.device()).unwrap_or(false))
+    }
+
+    /// The kernel is internal to libtorch, and builds and cards differ. A wrong result would be silent, so it must first
+    /// give what the CPU does: with shared keys, gaps, a window, and single queries, which take a path of their own.
+    fn agrees_with_the_cpu(device: Device) -> Result<bool, Error> {
+        let waves = |rows: i64, heads: i64, rate: f64| {
+            let steps = Tensor::f_arange(rows * heads * 64, (Kind::Double, Device::Cpu))?;
+            steps
+                .f_square()?
+                .f_mul_scalar(rate)?
+                .f_sin()?
+                .f_view([rows, heads, 64])?
+                .f_to_kind(Kind::BFloat16)
+        };
+        let paths: [Vec<usize>; 3] =
+            [(0..20).collect(), (0..150).collect(), (0..7).chain(150..300).collect()];
+        for (asking, window) in [(9, None), (9, Some(12)), (1, None), (1, Some(12))] {
+            let span = |path: &Vec<usize>| {
+                let positions = [3].into_iter().chain(path.len() - asking..path.len()).collect();
+                Span { path: path.clone(), positions }
+            };
+            let (spans, scoring) = (paths.each_ref().map(span), Scoring { scale: 0.5, window, cap: None });
+            let inputs =
+                [waves(3 * (asking as i64 + 1), 4, 0.37)?, waves(300, 2, 0.11)?, waves(300, 2, 0.53)?];
+            let sent = [send(&inputs[0], device)?, send(&inputs[1], device)?, send(&inputs[2], device)?];
+            let found =
+                Self::of(&spans, device)?.attend(sent.each_ref(), scoring)?.f_to_device(Device::Cpu)?;
+            if !found.f_allclose(&kernels::attend(inputs.each_ref(), &spans, scoring)?, 0.0, 0.03, false)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     pub(crate) fn of(spans: &[Span], device: Device) -> Result<Self, Error> {

@@ -117,9 +117,9 @@ impl<W: Number> Task<'_, W> {
             }
         }
         let rows = self.x.len() / inputs;
-        for stream in 0..STREAMS {
-            for row in 0..ROWS {
-                self.product[chosen[stream] * rows + first + row] = simd.reduce_sum_f32s(sums[stream][row]);
+        for (output, sums) in chosen.into_iter().zip(sums) {
+            for (row, sum) in sums.into_iter().enumerate() {
+                self.product[output * rows + first + row] = simd.reduce_sum_f32s(sum);
             }
         }
         ROWS

@@ -14,6 +14,7 @@ use crate::progress::meter;
 
 /// Past this many ids, the JSON would take gigabytes to build.
 const MAX_PRINTED: usize = 10_000_000;
+const PROMPTS_AT_ONCE: usize = 64;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("change").requires("at"))]
@@ -91,13 +92,20 @@ pub(super) fn run(args: Args, wants_json: bool) -> Result<Outcome> {
         "the result would hold {printed} words, and the limit is {MAX_PRINTED}; use fewer prompts, --layers or --top"
     );
     let (mut meter, mut readouts) = (meter(), Vec::new());
-    let read = if wants_json { Reader::read } else { Reader::read_last };
-    for (number, ids) in (1..).zip(prompts.ids()) {
-        let readout = read(&reader, ids, top, &words, intervention.as_ref())?;
-        outcome.lines.push(format!("Prompt {number}, at its last token:"));
-        outcome.lines.extend(last_position(&model, reader.layers(), &readout, &words)?);
-        readouts.push(readout);
-        meter.report("Reading prompts", number, prompts.ids().len())?;
+    // The lines show the last position alone, and so can share their passes over the weights and the head.
+    let (mut done, together) = (0, if wants_json { 1 } else { PROMPTS_AT_ONCE });
+    for some in prompts.ids().chunks(together) {
+        if wants_json {
+            readouts.push(reader.read(&some[0], top, &words, intervention.as_ref())?);
+        } else {
+            let readout = reader.read_last(some, top, &words, intervention.as_ref())?;
+            for row in 0..some.len() {
+                outcome.lines.push(format!("Prompt {}, at its last token:", done + row + 1));
+                outcome.lines.extend(lines_of(&model, reader.layers(), (&readout, row), &words)?);
+            }
+        }
+        done += some.len();
+        meter.report("Reading prompts", done, prompts.ids().len())?;
     }
     outcome.json["top"] = readouts.iter().map(|readout| nested(&readout.top)).collect();
     outcome.json["probabilities"] =
@@ -131,9 +139,14 @@ impl Args {
     }
 }
 
-fn last_position(model: &Model, layers: &[usize], readout: &Readout, words: &[u32]) -> Result<Vec<String>> {
+fn lines_of(
+    model: &Model,
+    layers: &[usize],
+    (readout, last): (&Readout, usize),
+    words: &[u32],
+) -> Result<Vec<String>> {
     let label = |id: u32| model.label(&[], id);
-    let (last, top) = (readout.top.dim().0 - 1, readout.top.dim().2);
+    let top = readout.top.dim().2;
     let of_layer = |(at, layer)| {
         let mut line = format!("{layer:>4} ");
         for rank in 0..top {
