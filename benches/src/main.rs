@@ -97,7 +97,12 @@ fn main() -> Result<()> {
         ["model name", "cpu family"].map(|key| processors.lines().find_map(|line| line.strip_prefix(key)));
     let [name, family] = facts.map(|fact| fact.unwrap_or_default().trim_start_matches(['\t', ' ', ':']));
     println!("On {} cores of {name}, family {family}", std::thread::available_parallelism()?);
-    chosen.into_iter().try_for_each(|(.., run)| run())
+    // One part's failure should not cost the rest of a long run.
+    let failure = |(group, name, run): &Part<'_>| Some(format!("{group} {name}: {:#}", run().err()?));
+    let failures: Vec<String> =
+        chosen.into_iter().filter_map(failure).inspect(|said| println!("{said}")).collect();
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
 }
 
 fn in_checkout(path: &str) -> PathBuf {

@@ -56,12 +56,9 @@ fn text(peers: &Peers, model: &Model, passages: &[Passage]) -> Result<()> {
         ids.iter().map(|ids| Example { ids: ids.to_vec(), positions: (1..TEXT.1).collect() }).collect();
     let (seconds, states) = best_of(RUNS, || Ok(mean_states(model, &examples, &sites)?))?;
     println!("\nText with no shared prefixes: {}", describe(model, examples)?);
-    compare(
-        peers,
-        json!({"ids": ids, "pool": "mean"}),
-        seconds,
-        &states.into_iter().map(f64::from).collect::<Vec<_>>(),
-    )
+    let last = states.chunks(model.config().width()).skip(LAST_BLOCK).step_by(sites.len());
+    let last: Vec<f64> = last.flatten().map(|&x| x.into()).collect();
+    compare(peers, json!({"ids": ids, "pool": "mean"}), seconds, &last)
 }
 
 fn describe(model: &Model, examples: Vec<Example>) -> Result<String> {

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use dissensus_store::AtomicFile;
+use dissensus_store::{AtomicFile, is_vacant};
 use dissensus_study::{Findings, MADE_DICTIONARIES, MADE_LENS, Reading, Results, Settings};
 
 use crate::figures::Figures;
@@ -83,16 +83,17 @@ fn names_of(results: &Results) -> Vec<&'static str> {
     })
 }
 
-/// The files of the report that is in `folder`, if one is.
+/// The files of the report that is in `folder`, if one is. Each comes after the file that shows it to be the report's,
+/// and so they are written in this order and deleted in reverse: a kill then leaves none that seems foreign.
 fn earlier_files(folder: &Path) -> Vec<String> {
-    let Ok(results) = Results::read(&folder.join("results.json")) else { return Vec::new() };
     let made = made::earlier(folder);
+    let made = (!made.is_empty()).then(|| made::LIST.to_owned()).into_iter().chain(made);
+    let Ok(results) = Results::read(&folder.join("results.json")) else { return made.collect() };
     // Release 0.1.0 wrote these two figures even where they had nothing to show.
     let blank = names(|needs| {
         needs == Needs::Check && results.features.is_some() || needs == Needs::Lens && results.lens.is_some()
     });
-    let own = names_of(&results).into_iter().chain(blank).chain((!made.is_empty()).then_some(made::LIST));
-    own.map(String::from).chain(made).collect()
+    made.chain(names_of(&results).into_iter().chain(blank).map(String::from)).collect()
 }
 
 /// What [`write()`] puts in its folder once a study with these settings has run every stage. A design that allows
@@ -122,12 +123,12 @@ pub fn check_folder(folder: &Path, files: &[&str]) -> Result<(), Error> {
     let earlier = earlier_files(folder);
     let is_foreign = |name: &&&str| !earlier.iter().any(|own| Path::new(own).starts_with(name));
     let mut foreign = files.iter().filter(is_foreign).map(|name| folder.join(name));
-    foreign.find(|file| file.exists()).map_or(Ok(()), |file| Err(Error::ForeignFile { file }))
+    foreign.find(|file| !is_vacant(file)).map_or(Ok(()), |file| Err(Error::ForeignFile { file }))
 }
 
 /// Deletes files of a report, and the folders in it that they leave empty.
-fn remove(folder: &Path, names: impl IntoIterator<Item = String>) -> Result<(), Error> {
-    for file in names.into_iter().map(|name| folder.join(name)).filter(|file| file.exists()) {
+fn remove(folder: &Path, names: impl DoubleEndedIterator<Item = String>) -> Result<(), Error> {
+    for file in names.rev().map(|name| folder.join(name)).filter(|file| file.exists()) {
         std::fs::remove_file(&file).map_err(dissensus_store::Error::io("remove", &file))?;
         file.ancestors().skip(1).take_while(|above| *above != folder).try_for_each(std::fs::remove_dir).ok();
     }
@@ -160,7 +161,7 @@ pub fn write(findings: &Findings, folder: &Path) -> Result<PathBuf, Error> {
     for stale in
         (further + 1..).map(|number| replication_folder(folder, number)).take_while(|stale| stale.is_dir())
     {
-        remove(&stale, earlier_files(&stale))?;
+        remove(&stale, earlier_files(&stale).into_iter())?;
         std::fs::remove_dir(stale).ok();
     }
     drafts.into_iter().try_for_each(AtomicFile::commit)?;

@@ -37,16 +37,9 @@ pub(crate) fn names(findings: &Findings, folder: &Path) -> Vec<String> {
     findings.made.keys().cloned().chain(earlier(folder).into_iter().filter(stays)).collect()
 }
 
-/// Copies of the findings' files, and the list of `names` if there are any.
+/// The list of `names` if there are any, and then copies of the findings' files.
 pub(crate) fn drafts(findings: &Findings, names: &[String], folder: &Path) -> Result<Vec<AtomicFile>, Error> {
     let mut drafts = Vec::new();
-    for (name, source) in &findings.made {
-        let draft = AtomicFile::create(&folder.join(name))?;
-        let mut source = File::open(source).map_err(dissensus_store::Error::io("read", source))?;
-        std::io::copy(&mut source, &mut draft.file())
-            .map_err(dissensus_store::Error::io("write", draft.path()))?;
-        drafts.push(draft);
-    }
     if !names.is_empty() {
         let draft = AtomicFile::create(&folder.join(LIST))?;
         serde_json::to_writer_pretty(
@@ -54,6 +47,13 @@ pub(crate) fn drafts(findings: &Findings, names: &[String], folder: &Path) -> Re
             &serde_json::json!({"format_version": FORMAT_VERSION, "files": names}),
         )
         .map_err(|error| dissensus_store::Error::io("write", draft.path())(error.into()))?;
+        drafts.push(draft);
+    }
+    for (name, source) in &findings.made {
+        let draft = AtomicFile::create(&folder.join(name))?;
+        let mut source = File::open(source).map_err(dissensus_store::Error::io("read", source))?;
+        std::io::copy(&mut source, &mut draft.file())
+            .map_err(dissensus_store::Error::io("write", draft.path()))?;
         drafts.push(draft);
     }
     Ok(drafts)

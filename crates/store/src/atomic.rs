@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use crate::Error;
 
-pub(crate) const DRAFT: &str = ".draft-";
+const DRAFT: &str = ".draft-";
 /// Some cluster file systems keep locks from other machines' sight, so a draft must be idle too.
 const IDLE: Duration = Duration::from_secs(3_600);
 
@@ -60,6 +60,20 @@ impl AtomicFile {
     }
 }
 
+pub(crate) fn is_draft(file: &Path) -> bool {
+    file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT))
+}
+
+/// Whether nothing is at `path`, or only the folders and drafts that an interrupted write leaves.
+pub fn is_vacant(path: &Path) -> bool {
+    match fs::read_dir(path) {
+        Ok(mut entries) => entries.all(|entry| {
+            entry.map(|entry| entry.path()).is_ok_and(|inner| !inner.is_symlink() && is_vacant(&inner))
+        }),
+        Err(_) => !path.exists() || is_draft(path),
+    }
+}
+
 /// Deletes the drafts that killed processes left in a folder, the first time that this one writes there.
 fn sweep(folder: &Path) {
     static SWEPT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
@@ -68,7 +82,7 @@ fn sweep(folder: &Path) {
     }
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let idle = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        if entry.file_name().to_string_lossy().starts_with(DRAFT)
+        if is_draft(&entry.path())
             && idle().is_some_and(|idle| idle > IDLE)
             && File::open(entry.path()).is_ok_and(|draft| draft.try_lock_shared().is_ok())
         {

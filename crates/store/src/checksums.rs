@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::activations::{self, Pack};
-use crate::atomic::DRAFT;
+use crate::atomic::is_draft;
 use crate::cache::contents;
 use crate::inventory::entries;
 use crate::{Cache, Error, Key, sha256_of_file};
@@ -97,7 +97,7 @@ impl Cache {
             let folders = if has_packs { entries(&stage)? } else { vec![stage.clone()] };
             let files = folders.iter().filter(|folder| folder.is_dir()).map(|folder| entries(folder));
             for file in files.collect::<Result<Vec<_>, _>>()?.concat() {
-                if file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT)) {
+                if is_draft(&file) {
                     continue;
                 }
                 found.files += 1;

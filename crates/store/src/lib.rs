@@ -34,7 +34,7 @@ mod shards;
 mod space;
 
 pub use activations::{Activations, PromptId, Record};
-pub use atomic::{AtomicFile, check_output, check_writable, write_atomically};
+pub use atomic::{AtomicFile, check_output, check_writable, is_vacant, write_atomically};
 pub use cache::{Cache, Key};
 pub use checksums::{Verified, remembered_sha256};
 pub use digest::{sha256, sha256_of_file};

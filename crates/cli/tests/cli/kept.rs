@@ -31,6 +31,23 @@ fn what_a_study_trained_and_fitted_outlasts_the_cache() {
 }
 
 #[test]
+fn a_report_that_was_cut_short_as_it_was_written_is_finished() {
+    let scratch = Scratch::new();
+    scratch.write("out/dictionaries/seed-0/.draft-killed", "Half");
+    scratch.json("study all.toml --out out");
+    let whole = scratch.files("out");
+    // The list of what was made is put in place first, and those files next.
+    let is_early =
+        |file: &&std::path::PathBuf| file.ends_with("made.json") || file.starts_with("dictionaries");
+    whole
+        .keys()
+        .filter(is_early)
+        .for_each(|file| scratch.write(&format!("cut/{}", file.display()), &whole[file]));
+    scratch.json("study all.toml --out cut");
+    assert!(scratch.files("cut") == whole);
+}
+
+#[test]
 fn a_report_says_what_it_lacks_and_leaves_no_stale_replication() {
     let scratch = Scratch::new();
     let study = "model = 'chat/qwen3'\nreadings = ['plain']\ncorpus.files = ['t.csv']\n";

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use dissensus_model::{ChatOptions, Message, Model, Tokenizer};
-use dissensus_store::{public_name, write_atomically};
+use dissensus_store::{is_vacant, public_name, write_atomically};
 use dissensus_tensor::{Layout, TensorWriter, to_vec};
 use serde_json::json;
 use tch::Tensor;
@@ -28,8 +28,7 @@ pub(super) struct Prompts {
 }
 
 pub(crate) fn check_vacant(folder: &Path) -> Result<(), Error> {
-    let is_vacant = !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-    if is_vacant { Ok(()) } else { Err(Error::Occupied { folder: folder.to_owned() }) }
+    if is_vacant(folder) { Ok(()) } else { Err(Error::Occupied { folder: folder.to_owned() }) }
 }
 
 impl Prompts {
