@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 import transformers
-from nnsight import LanguageModel
+from nnsight import TransformersModel
 from readings import BATCH_SIZES, Forward, Keep, load_transformer_lens, read
 from torch import Tensor
 
@@ -17,7 +17,7 @@ import dissensus
 
 
 def load_nnsight(name: str, blocks: int, dtype: torch.dtype) -> Forward:
-    model = LanguageModel(name, dispatch=True, dtype=dtype)
+    model = TransformersModel(name, task="text-generation", dispatch=True, dtype=dtype)
 
     def forward(ids: Tensor, keep: Keep) -> None:
         with model.trace({"input_ids": ids, "attention_mask": torch.ones_like(ids)}, use_cache=False) as tracer:

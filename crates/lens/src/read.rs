@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use dissensus_model::{Model, Reservation, Run, Site, Trace};
 use dissensus_store::{Observer, Progress};
-use dissensus_tensor::linear;
+use dissensus_tensor::{count_above, linear};
 use ndarray::{Array3, ArrayViewMut2, Axis, s};
 use tch::{Device, Kind, Tensor};
 
@@ -202,22 +202,6 @@ impl<'a> Reader<'a> {
 
 pub(crate) fn indices(values: &[u32], device: Device) -> Result<Tensor, Error> {
     Ok(dissensus_tensor::indices(values.iter().map(|&value| value as usize), device)?)
-}
-
-/// For each row, how many of `values` exceed each of `marks`. Each value is placed among the sorted
-/// marks, which costs far less than sorting the vocabulary or passing over it for each mark.
-fn count_above(values: &Tensor, marks: &Tensor) -> Result<Tensor, Error> {
-    let (rows, count) = marks.size2()?;
-    if count == 0 {
-        return Ok(marks.shallow_clone());
-    }
-    let (sorted, order) = marks.f_sort(-1, false)?;
-    let passed = values.f_searchsorted::<Tensor>(&sorted, false, false, "left", None)?;
-    let options = (Kind::Int64, values.device());
-    let ones = Tensor::f_ones([1], options)?.f_expand_as(&passed)?;
-    let tally = Tensor::f_zeros([rows, count + 1], options)?.f_scatter_add_(1, &passed, &ones)?;
-    let above = tally.f_cumsum(1, None)?.f_narrow(1, 0, count)?.f_neg()?.f_add_scalar(values.size2()?.1)?;
-    Ok(above.f_zeros_like()?.f_scatter_(1, &order, &above)?)
 }
 
 fn fill<T>(mut place: ArrayViewMut2<'_, T>, values: &Tensor, convert: fn(f64) -> T) -> Result<(), Error> {

@@ -5,7 +5,9 @@
 mod place;
 
 use dissensus_tensor::tch::{Kind, Tensor};
-use dissensus_tensor::{Gate, PackedAttention, Scoring, Span, gated, indices, linear, rms_norm, rotate};
+use dissensus_tensor::{
+    Gate, PackedAttention, Scoring, Span, count_above, gated, indices, linear, rms_norm, rotate,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -33,6 +35,19 @@ fn kind() -> impl Strategy<Value = Kind> {
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn ranks_count_the_values_above_each_mark_and_not_those_that_tie(
+        rows in 1..6_i64,
+        width in 1..3_000_i64,
+        marks in 0..70_i64,
+        // In f64 it takes the route that a GPU does.
+        kind in prop_oneof![kind(), Just(Kind::Double)],
+    ) {
+        let (x, marks) = (numbers(&[rows, width], 0.37, kind), numbers(&[rows, marks], 0.11, kind));
+        let expected = x.unsqueeze(1).gt_tensor(&marks.unsqueeze(2)).sum_dim_intlist(2, false, Kind::Int64);
+        assert!(count_above(&x, &marks).unwrap().equal(&expected));
+    }
 
     #[test]
     fn the_product_of_any_rows_in_any_precisions(

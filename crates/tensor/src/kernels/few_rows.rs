@@ -7,7 +7,7 @@ use super::share;
 
 /// The rows of the matrix that are read side by side.
 const STREAMS: usize = 4;
-/// A thread takes about this many weights at a time.
+/// A thread takes at most about this many weights at a time.
 const WEIGHTS_PER_TASK: usize = 1 << 18;
 const BYTES_AHEAD: usize = 1_024;
 /// The widest load holds so many weights, and the number of inputs must be a multiple of it.
@@ -18,7 +18,11 @@ pub(super) const WEIGHTS_PER_LOAD: usize = 32;
 pub(super) fn multiply<W: Number>(weights: &[W], x: &[f32], inputs: usize, product: &mut [f32]) {
     let (arch, rows) = (Arch::new(), x.len() / inputs);
     let x = &arch.dispatch(AsLoaded { x, in_pairs: size_of::<W>() == 2 });
-    let outputs = (WEIGHTS_PER_TASK / inputs / rows.isqrt()).max(1).next_multiple_of(STREAMS);
+    // As many for each thread, so that none waits for another at the end.
+    let tasks = (weights.len() * rows.isqrt())
+        .div_ceil(WEIGHTS_PER_TASK)
+        .next_multiple_of(tch::get_num_threads() as usize);
+    let outputs = (weights.len() / inputs).div_ceil(tasks).next_multiple_of(STREAMS);
     let tasks = weights.chunks(outputs * inputs).zip(product.chunks_mut(outputs * rows));
     share(tasks, || |(weights, product)| arch.dispatch(Task { weights, x, inputs, product }));
 }

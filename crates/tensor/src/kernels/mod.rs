@@ -100,6 +100,22 @@ pub(crate) fn gate(gate: Gate, x: Tensor, other: &Tensor) -> Result<Tensor, Erro
     Ok(x)
 }
 
+/// For each row, how many of `x` lie before each of the `sorted` marks and after the one before it, or after all.
+pub(crate) fn tally(x: &Tensor, sorted: &Tensor) -> Result<Tensor, Error> {
+    let [x, sorted] = [x, sorted].map(|x| x.f_to_kind(Kind::Float)?.f_contiguous());
+    let (x, sorted) = (x?, sorted?);
+    let [width, marks] = [x.size2()?.1, sorted.size2()?.1].map(|size| size as usize);
+    let mut counts = vec![0_i64; sorted.size2()?.0 as usize * (marks + 1)];
+    let rows = values::<f32>(&x).chunks(width).zip(values::<f32>(&sorted).chunks(marks));
+    share(rows.zip(counts.chunks_mut(marks + 1)), || {
+        |((x, sorted), counts): ((&[f32], &[f32]), &mut [i64])| {
+            // This search does not branch, where libtorch's mispredicts at every step.
+            x.iter().for_each(|value| counts[sorted.partition_point(|mark| mark < value)] += 1);
+        }
+    });
+    Ok(Tensor::f_from_slice(&counts)?.f_view([-1, marks as i64 + 1])?)
+}
+
 /// The numbers of a contiguous tensor on the CPU.
 fn values<T: Number>(x: &Tensor) -> &[T] {
     // SAFETY: `start_of` has checked what lies there, and the tensor keeps it alive.
