@@ -1,5 +1,5 @@
 //! The edge between dissensus and libtorch: choosing a device, reading and writing the files of safetensors and
-//! `torch.save`, the matrix product, and the fused steps of a block.
+//! `torch.save`, the matrix product, the fused steps of a block, and ranks.
 //!
 //! ```
 //! use dissensus_tensor::{DeviceChoice, Dtype, Placement, linear, tch::Tensor, to_vec};
