@@ -37,6 +37,13 @@ pub struct FeatureName {
     pub source: Option<String>,
 }
 
+impl FeatureName {
+    /// The feature's label, the same however it was typed or saved: `12.0` is `12`.
+    pub fn key(&self) -> String {
+        label::stance_key(&self.feature)
+    }
+}
+
 impl FeatureExamples {
     /// What the column `role` holds for a passage that is shown, one that is tried and fires, and one that is silent.
     pub const ROLES: [&str; 3] = ["shown", "firing", "silent"];

@@ -29,7 +29,7 @@ impl Glossary {
         let ending = format!("-{:.6}", dictionary.fingerprint()?);
         let mut is_any_named = false;
         for named in &views.names {
-            let label = named.feature.to_lowercase();
+            let label = named.key();
             let number =
                 label.strip_suffix(&ending).and_then(|rest| rest.rsplit('-').next()).unwrap_or(&label);
             if let Ok(feature) = number.parse() {

@@ -49,7 +49,7 @@ fn a_pinned_word_has_its_standardised_logit_and_a_feature_its_top_line_and_name(
     scratch.json("dict train --model chat/qwen3 --text t.csv --layers 1 --features 300 --k 4 --batch 256 --epochs 1 --out d");
     scratch.write(
         "names.csv",
-        (0..300).fold("feature,name,judge".into(), |table, n| format!("{table}\n{n},Number {n},a model")),
+        (0..300).fold("feature,name,judge".into(), |table, n| format!("{table}\n{n}.0,Number {n},a model")),
     );
     let think =
         "think --model chat/qwen3 --dict d/blocks.1 --text t.csv --max-tokens 9 --prompt Hi --out t.json";
