@@ -143,11 +143,12 @@ fn on_small_disk(scratch: &Scratch, size: &str, meanwhile: &str) -> (bool, Strin
     let script = format!(
         "mkdir disk && mount -t tmpfs -o size={size} none disk || exit 9
          ({meanwhile}) 2> /dev/null &
-         DISSENSUS_CACHE=disk/cache OMP_WAIT_POLICY=passive \"$0\" study all.toml --out disk/out; status=$?
+         DISSENSUS_CACHE=disk/cache \"$0\" study all.toml --out disk/out; status=$?
          wait; rm -f disk/filler; cp -r disk/. .; exit $status"
     );
     let mut command = Command::new("unshare");
     command.args(["--map-root-user", "--mount", "sh", "-c", &script, env!("CARGO_BIN_EXE_dissensus")]);
+    command.envs(scratch.command(STUDY).get_envs().filter_map(|(name, value)| Some((name, value?))));
     let output = command.current_dir(scratch.path("")).output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr).into_owned();
     assert!(matches!(output.status.code(), Some(0 | 1)), "{}: {said}", output.status);
