@@ -25,8 +25,6 @@ pub(crate) fn call<T: Send>(
     py: Python<'_>,
     work: impl FnOnce(&Call) -> anyhow::Result<T> + Send,
 ) -> PyResult<T> {
-    // A Python program has no other way to ask for this, and without it a pass is slower than from Rust.
-    dissensus::tensor::reuse_freed_memory();
     let call =
         Call(Arc::new(Mutex::new(State { raised: None, reported: Instant::now(), is_showing: false })));
     let outcome = py.detach(|| work(&call));

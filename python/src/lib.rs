@@ -37,6 +37,8 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        // A Python program has no other way to ask for this, and without it a pass is slower than from Rust.
+        dissensus::tensor::reuse_freed_memory();
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

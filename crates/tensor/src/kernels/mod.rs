@@ -109,7 +109,6 @@ pub(crate) fn tally(x: &Tensor, sorted: &Tensor) -> Result<Tensor, Error> {
     let rows = values::<f32>(&x).chunks(width).zip(values::<f32>(&sorted).chunks(marks));
     share(rows.zip(counts.chunks_mut(marks + 1)), || {
         |((x, sorted), counts): ((&[f32], &[f32]), &mut [i64])| {
-            // This search does not branch, where libtorch's mispredicts at every step.
             x.iter().for_each(|value| counts[sorted.partition_point(|mark| mark < value)] += 1);
         }
     });
